@@ -33,10 +33,12 @@ def side_by_side(spark: SparkSession, tasks: Sequence[Callable[[], T]]) -> list[
     from pyspark import util
 
     inherit: Any = util.inheritable_thread_target
-    if is_connect(spark) or not spark.version.startswith("3."):
-        inherit = inherit(spark)
+    takes_session = is_connect(spark) or not spark.version.startswith("3.")
+    # Each call copies the caller's properties. Threads that share a copy run jobs under each other's query, and Spark
+    # keeps for ever a job whose query has ended.
+    wrapped = [inherit(spark)(task) if takes_session else inherit(task) for task in tasks]
     with ThreadPoolExecutor(len(tasks)) as pool:
-        return [future.result() for future in [pool.submit(inherit(task)) for task in tasks]]
+        return [future.result() for future in [pool.submit(task) for task in wrapped]]
 
 
 def is_analysis_error(error: BaseException) -> bool:

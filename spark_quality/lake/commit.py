@@ -6,7 +6,6 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 
 from pyspark.sql import DataFrame
@@ -16,9 +15,9 @@ from spark_quality.engine.batch import ROW
 from spark_quality.engine.decide import Measured
 from spark_quality.engine.plan import DELETE, FORCED
 from spark_quality.engine.routing import Routes
-from spark_quality.lake import encoding, merge, run_records
+from spark_quality.lake import adoption, encoding, merge, run_records
 from spark_quality.lake.audit import AuditTable
-from spark_quality.lake.journal import GUESSED, Journal, marker_name
+from spark_quality.lake.journal import Journal, marker_name
 from spark_quality.lake.run_records import Record
 from spark_quality.lake.table import Marker
 
@@ -95,7 +94,8 @@ class Commit:
         values = {key: sql.text(record[key]) for key in ("gate", "run_id", "attempt_id")}
         values |= {
             "record_id": f"concat({sql.text(record['attempt_id'])}, '-', {ROW})",
-            "recorded_at": sql.text(record["finished_at"]),
+            # Spark puts a plain time into generated code, which it would then compile anew for each run.
+            "recorded_at": f"array(CAST({sql.text(record['finished_at'])} AS timestamp))[int({ROW} & 0)]",
             "revision": str(record["revision"]),
             "violations": routes.violations,
             "record": encoding.encoded(routes.originals, routes.arrived),
@@ -124,19 +124,18 @@ class Commit:
         stored = {column.name.lower() for column in plan.fit.table.fields}
         grows = plan.fit.adds or bool(stored and flag_column and flag_column.lower() not in stored)
         options = {"mergeSchema": str(grows).lower()}
-        rows = self.for_target()
         if settings.mode != "merge":
             if self.record["replaces"]:  # With no condition, Delta would also drop the table's clustering.
                 options["replaceWhere"] = self.record["replaces"]
-            target.commit(rows, settings.mode, note, self.marker, options)
+            target.commit(self.for_target(), settings.mode, note, self.marker, options)
             return
         if grows:
+            rows = self.for_target()
             others = target.no_rows().drop(*rows.columns)
             target.write(rows.limit(0).crossJoin(others), options=options)
         changes = counts.written + counts.deleted > 0
         if changes:
-            rows = self.for_target(DELETE, FORCED)
-            merge.merge(target, rows, plan, None if sealed else note, self.marker)
+            merge.merge(target, self.for_target(DELETE, FORCED), plan, None if sealed else note, self.marker)
         if sealed or not changes:
             self._seal()
 
@@ -153,42 +152,10 @@ class Commit:
         return self._winner(landed) or self.record
 
     def _landed_long_ago(self) -> Record:
-        """Delta knew the marker, and the commit that brought it has left the log with no record stored.
-
-        Attempts before and after that one may have left side rows too, some only a part. One with this attempt's
-        counts is whole. Failing that, the input has changed, and the winner is a guess that removes no other's rows.
-        """
+        """Delta knew the marker, and the commit that brought it has left the log."""
         journal, record = self.journal, self.record
         if known := self._winner(journal.open(journal.target_id, record["run_id"])):
             return known
-        others = f"run_id = {sql.text(record['run_id'])} AND revision = {record['revision']}"
-        others += f" AND attempt_id != {sql.text(record['attempt_id'])}"
-        counts: dict[tuple[str, str], int] = {}
-        times: dict[str, datetime] = {}
-        for table in journal.sides:
-            turned_away = "NOT in_target" if table is journal.quarantine else "true"
-            rows = table.rows().where(f"{others} AND {turned_away}").groupBy("attempt_id", "recorded_at").count()
-            for attempt, moment, count in rows.collect():
-                counts[table.role, attempt], times[attempt] = count, moment
-
-        def counted(attempt: str) -> tuple[int, int]:
-            flagged = counts.get(("flagged", attempt), 0) if journal.flagged else record["rows_flagged"]
-            return counts.get(("quarantine", attempt), 0), flagged
-
-        def likelihood(attempt: str) -> tuple[bool, int, datetime]:
-            return (
-                counted(attempt) == own,
-                sum((table.role, attempt) in counts for table in journal.sides),
-                times[attempt],
-            )
-
-        own = record["rows_quarantined"], record["rows_flagged"]
-        attempt = max(times, key=likelihood, default=f"{record['attempt_id']}-earlier")
-        quarantined, flagged = counted(attempt)
-        adopted = record | {"attempt_id": attempt, "target_id": journal.target_id, "target_version": None}
-        if (quarantined, flagged) != own:
-            total = record["rows_input"] - record["rows_quarantined"] + quarantined
-            adopted |= {"rows_input": total, "rows_quarantined": quarantined, "rows_flagged": flagged}
-            adopted |= {"rules": [], "files_fingerprint": GUESSED}
+        adopted = adoption.adopted(record, adoption.traces(journal, record)) | {"target_id": journal.target_id}
         journal.store(adopted, self.marker)
         return adopted

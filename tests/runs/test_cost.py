@@ -1,9 +1,11 @@
 """What can be counted of a run's cost. `make bench` measures the rest."""
 
 from pathlib import Path
+from threading import Barrier
 
 import spark_quality as sq
 from benchmarks import orders
+from spark_quality import platform
 from spark_quality.engine import blame
 from spark_quality.rules import Aggregate, RowCount
 from spark_quality.runs import inputs
@@ -36,3 +38,28 @@ def test_the_jobs_of_a_run_do_not_grow_with_its_rules(spark):
     assert jobs_of(spark, "check", lambda: many.check(batch).schema) == 0
     counts = [jobs_of(spark, gate.name, lambda gate=gate: gate.dry_run(batch)) for gate in (few, many)]
     assert 0 < counts[0] == counts[1] <= 7
+
+
+def test_work_side_by_side_inherits_the_job_group_and_shares_no_property(spark):
+    context, both = spark.sparkContext, Barrier(2, timeout=30)
+
+    def task(name):
+        context.setLocalProperty("own", name)
+        both.wait()
+        return context.getLocalProperty("spark.jobGroup.id"), context.getLocalProperty("own")
+
+    found = []
+    jobs_of(spark, "caller", lambda: found.extend(platform.side_by_side(spark, [lambda: task("a"), lambda: task("b")])))
+    assert found == [("caller", "a"), ("caller", "b")]
+
+
+def test_a_later_micro_batch_takes_few_jobs_and_compiles_no_code(spark, tmp_path):
+    (tmp_path / "metadata").write_text('{"id": "query"}')
+    handler = sq.Gate.from_yaml(GATE, {"lake": str(tmp_path)}).foreach_batch(checkpoint=tmp_path)
+    batch = orders.rows(spark, 200)
+    compilations = spark._jvm.org.apache.spark.metrics.source.CodegenMetrics.METRIC_COMPILATION_TIME()
+    for number in range(2):
+        handler(batch, number)
+    before = compilations.getCount()
+    assert jobs_of(spark, "third", lambda: handler(batch, 2)) <= 16
+    assert compilations.getCount() - before <= 2  # Delta's own, for the range of versions in a history.
