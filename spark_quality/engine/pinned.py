@@ -48,8 +48,7 @@ def _relation(plan: Any) -> Any:
     """The files under a plan that only selects and filters."""
     while plan.nodeName() in ("Project", "Filter", "SubqueryAlias"):
         plan = plan.child()
-    is_files = plan.nodeName() == "LogicalRelation" and plan.relation().productPrefix() == "HadoopFsRelation"
-    return plan.relation() if is_files else None
+    return platform.file_relation(plan)
 
 
 def _kind(value: Any) -> str:
