@@ -84,15 +84,15 @@ class AuditTable(Table):
 
     def exists(self) -> bool:
         """Also refuses a table that this release must not touch."""
-        if not self._usable and super().exists():
-            stored = {row[0]: row[1] for row in self.run(f"SHOW TBLPROPERTIES {self.name}")}
+        if not self._usable and (schema := self.schema()):
+            stored = {row[0]: row[1] for row in self.ask(f"SHOW TBLPROPERTIES {self.name}")}
             version = stored.get(FORMAT_PROPERTY, "1")
             if not version.isdigit() or int(version) > FORMAT_VERSION:
                 raise SparkQualityError(
                     f"The {self.role} table {self} has format version {version}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade spark-quality."
                 )
-            if not COLUMNS[self.role].keys() <= set(self.read().columns):
+            if not COLUMNS[self.role].keys() <= set(schema.names):
                 raise ConfigError(
                     f"{self} exists and is not a {self.role} table. Set {self.role} to another table or path."
                 )

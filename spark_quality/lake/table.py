@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql.functions import lit
+from pyspark.sql.types import StructType
 
 from spark_quality import platform, sql
 from spark_quality.config.models import Address
@@ -80,13 +81,17 @@ class Table:
         return str(self.address)
 
     def exists(self) -> bool:
+        return self.spark.catalog.tableExists(self.name) if self.address.table else self.schema() is not None
+
+    def schema(self) -> StructType | None:
+        """None where there is no table. Each look at a table lists its log, so this saves asking whether it exists."""
         if self.address.table:
-            return self.spark.catalog.tableExists(self.name)
+            return self.read().schema if self.spark.catalog.tableExists(self.name) else None
         try:
-            return bool(self.read().columns)
+            return self.read().schema or None
         except Exception as error:
             if set(_ABSENT) & set(platform.conditions(error)) or "DELTA_SCHEMA_NOT_SET" in str(error):
-                return False
+                return None
             raise
 
     def read(self, version: int | None = None) -> DataFrame:
@@ -97,9 +102,11 @@ class Table:
         with local_lock.held(self.spark, self.address.path):
             return retrying(commit)
 
+    def ask(self, query: str) -> list[Row]:
+        return self.spark.sql(query).collect()
+
     def run(self, statement: str) -> list[Row]:
-        if statement.startswith(("DESCRIBE", "SHOW")):
-            return self.spark.sql(statement).collect()
+        """Commit a statement that changes the table."""
         return self.committing(lambda: self.spark.sql(statement).collect())
 
     def merge(self, source: DataFrame, clauses: str) -> int:
@@ -108,7 +115,7 @@ class Table:
             return changed(self.run(f"MERGE INTO {self.name} AS t USING {view} AS s {clauses}"))
 
     def detail(self) -> Row:
-        (row,) = self.run(f"DESCRIBE DETAIL {self.name}")
+        (row,) = self.ask(f"DESCRIBE DETAIL {self.name}")
         if row.format != "delta":
             raise ConfigError(f"{self} is a {row.format} table, and a gate writes only Delta tables.")
         return row
@@ -117,14 +124,14 @@ class Table:
         """The commits after a version that the log still holds, oldest first. Each one read costs a file."""
         limit = 4
         while True:
-            commits = self.spark.sql(f"DESCRIBE HISTORY {self.name} LIMIT {limit}").collect()
+            commits = self.ask(f"DESCRIBE HISTORY {self.name} LIMIT {limit}")
             commits.sort(key=lambda commit: commit.version)
             if len(commits) < limit or commits[0].version <= after + 1:
                 return [commit for commit in commits if commit.version > after]
             limit = commits[-1].version - after + 4
 
     def version(self) -> int:
-        return int(self.run(f"DESCRIBE HISTORY {self.name} LIMIT 1")[0].version)
+        return int(self.ask(f"DESCRIBE HISTORY {self.name} LIMIT 1")[0].version)
 
     def write(self, frame: DataFrame, mode: str = "append", options: Mapping[str, str] | None = None) -> None:
         if self.address.path:

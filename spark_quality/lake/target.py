@@ -36,9 +36,9 @@ class TargetTable(Table):
         return condition
 
     def describe(self) -> StoredTable | None:
-        if not self.exists():
+        if (schema := self.schema()) is None:
             return None
-        detail, schema = self.detail(), self.read().schema
+        detail = self.detail()
         features = frozenset(detail.asDict().get("tableFeatures") or ())
         if features & _SELF_FILLING:
             if _logged_schemas.get(detail.id, ("",))[0] != schema.json():
