@@ -1,4 +1,9 @@
-"""Results go to standard output; progress and errors go to standard error."""
+"""Results go to standard output; progress and errors go to standard error.
+
+Rich is imported where it draws: `--help` and `validate` would spend a tenth of their time on it.
+"""
+
+from __future__ import annotations
 
 import json
 import logging
@@ -6,17 +11,25 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
-from rich.console import Console, RenderableType
 
-from spark_quality.report import terminal
-from spark_quality.results import RunResult
+from spark_quality.report.wording import printable
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from spark_quality.results import RunResult
 
 log = logging.getLogger("spark_quality")
 
 
 def show(renderable: RenderableType) -> None:
+    from rich.console import Console
+
+    from spark_quality.report import terminal
+
     console = Console()
     if console.is_terminal:
         console.print(renderable)
@@ -25,6 +38,8 @@ def show(renderable: RenderableType) -> None:
 
 
 def show_result(result: RunResult, *, as_json: bool) -> None:
+    from spark_quality.report import terminal
+
     if as_json:
         typer.echo(json.dumps(result.to_dict(), indent=2))
     else:
@@ -32,9 +47,12 @@ def show_result(result: RunResult, *, as_json: bool) -> None:
 
 
 def tell(message: str, style: str) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
     console = Console(file=sys.stderr, soft_wrap=True)
     for line in message.split("\n"):
-        console.print(terminal.literal(line, style))
+        console.print(Text(printable(line), style))
 
 
 class _Progress(logging.Handler):

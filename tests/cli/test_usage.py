@@ -27,11 +27,12 @@ def test_validate_reports_every_file(command):
 
 
 @pytest.mark.usefixtures("command")
-def test_validate_imports_no_spark():
+def test_validate_imports_no_spark_and_no_rich():
     checked = in_a_new_process("validate", "g.yml", python=["-X", "importtime"])
     assert checked.returncode == 0
     assert "pydantic" in checked.stderr
     assert "pyspark" not in checked.stderr
+    assert "rich.console" not in checked.stderr
 
 
 def test_help_imports_no_model():

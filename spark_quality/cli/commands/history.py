@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from spark_quality.cli import exits, history_output, options, output, session
+from spark_quality.cli import exits, options, output, session
 
 
 def history(
@@ -15,6 +15,8 @@ def history(
     verbose: options.Verbose = False,
 ) -> None:
     """Show the runs, each rule's pass rate, the rules that are getting worse, and the backlog."""
+    from spark_quality.cli import history_output
+
     with exits.reporting(verbose=verbose):
         gate = options.load_gate(file, variables, needs=("target",))
         with session.spark_for(gate, verbose=verbose) as spark:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from spark_quality import sql
-from spark_quality.cli import exits, options, output, records, review_output, session
+from spark_quality.cli import exits, options, output, session
 from spark_quality.errors import ConfigError
 from spark_quality.report.wording import counted
 from spark_quality.sql import reading
@@ -65,6 +65,8 @@ def list_records(
     verbose: options.Verbose = False,
 ) -> None:
     """Group the pending records by rule and offending value."""
+    from spark_quality.cli import review_output
+
     with exits.reporting(verbose=verbose):
         condition = _condition(where, run_id, rule, since, until)
         with session.opened(file, variables, verbose) as (gate, spark):
@@ -127,6 +129,8 @@ def replay(
     verbose: options.Verbose = False,
 ) -> None:
     """Send pending records through today's rules, and load those that pass."""
+    from spark_quality.cli import records
+
     with exits.reporting(verbose=verbose, as_json=as_json):
         condition, fix = _condition(where, run_id, rule, since, until), _fix(sets) if sets else None
         with session.opened(file, variables, verbose) as (gate, spark):
@@ -166,6 +170,8 @@ def purge(
     verbose: options.Verbose = False,
 ) -> None:
     """Delete old resolved records, flagged records and stop samples."""
+    from spark_quality.cli import review_output
+
     with exits.reporting(verbose=verbose):
         if (age := _age(older_than)) is None:
             raise ConfigError("--older-than takes a number and a unit, as in 90d, 12h or '6 months'")
@@ -181,6 +187,8 @@ def erase(
     verbose: options.Verbose = False,
 ) -> None:
     """Delete matching records from quarantine, flagged and stop samples, whatever their status."""
+    from spark_quality.cli import review_output
+
     with exits.reporting(verbose=verbose), session.opened(file, variables, verbose) as (gate, spark):
         output.show(review_output.removed(gate.erase(spark, where=where)))
         typer.echo("The target is not touched.")

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from spark_quality import platform
-from spark_quality.cli import exits, options, output, records, session
+from spark_quality.cli import exits, options, output, session
 from spark_quality.errors import ConfigError, JobStopped
 
 
@@ -21,6 +21,8 @@ def run(
     verbose: options.Verbose = False,
 ) -> None:
     """Read the gate's source, judge it, and route its rows."""
+    from spark_quality.cli import records
+
     with exits.reporting(verbose=verbose, as_json=as_json):
         if limit and not dry_run:
             raise ConfigError("--limit goes with --dry-run: a real run takes the whole batch")

@@ -3,10 +3,9 @@ from typing import Annotated
 
 import typer
 
-from spark_quality.cli import exits, options, output
+from spark_quality.cli import exits, options
 from spark_quality.errors import ConfigError
-from spark_quality.report.terminal import literal
-from spark_quality.report.wording import counted
+from spark_quality.report.wording import counted, printable
 
 
 def validate(
@@ -30,6 +29,6 @@ def validate(
             except ConfigError as error:
                 faults.append(str(error))
             else:
-                output.show(literal(f"{file}: valid, gate {spec.name} with {counted(len(spec.rules), 'rule')}"))
+                typer.echo(printable(f"{file}: valid, gate {spec.name} with {counted(len(spec.rules), 'rule')}"))
         if faults:
             raise ConfigError("\n".join(faults))
