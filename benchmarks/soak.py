@@ -24,6 +24,7 @@ from spark_quality.session import local_spark
 
 ROWS = 10_000
 ROUNDS, WARM_UP = 11, 4  # A new stream's tenth batch is the middle one of the rounds.
+WINDOW = 50  # One cycle of Delta's automatic compaction.
 AUDIT_TABLES = ("quarantine", "flagged", "runs")
 # Of each 100 rows, one is quarantined and one is flagged.
 CYCLE, QUARANTINED, FLAGGED = 100, 0, 1
@@ -87,24 +88,43 @@ def started(spark: SparkSession, folder: Path):
         deliver(folder, number := next(numbers))
         while not (folder / "checkpoint" / "commits" / str(number)).exists():
             query.processAllAvailable()
+        (folder / "inbox" / f"{number}.parquet").unlink()  # Or Spark would list every old file for each batch.
 
     return query, step
 
 
-def soak(spark: SparkSession, folder: Path, step, batches: int, windows: list[range]) -> list[Figures]:
-    """Figures for each window. GC is forced only at a window's end, as it also lets Spark clear its local disk."""
-    seconds, peaks, found = [], defaultdict(float), []
+def soak(spark: SparkSession, folder: Path, step, batches: int) -> Figures:
+    """Figures for the last WINDOW of these batches. GC is forced only at the end, as it also clears the local disk."""
+    seconds, peaks = [], defaultdict(float)
     for number in range(batches):
         seconds.append(orders.timed(step))
         if (number + 1) % 10 == 0:
-            print(f"{number + 1:4} batches, the last ten at {statistics.mean(seconds[-10:]):.2f} s each", flush=True)
-        if window := next((window for window in windows if number in window), None):
+            print(f"  ten more batches at {statistics.mean(seconds[-10:]):.2f} s each", flush=True)
+        if number >= batches - WINDOW:
             for name, value in gauges(spark, folder).items():
                 peaks[name] = max(peaks[name], value)
-            if number == window[-1]:
-                found.append({"JVM heap after GC in MB": heap_after_gc(spark), **peaks})
-                peaks.clear()
-    return found
+    return {"seconds, median": statistics.median(seconds[-WINDOW:]), "JVM heap in MB": heap_after_gc(spark), **peaks}
+
+
+def beside_a_new_stream(spark: SparkSession, folder: Path, step) -> float:
+    """A machine's speed drifts, and a JVM warms up. So the old stream is timed in turns with a new one."""
+    new, first_steps = started(spark, folder)
+    times = orders.medians({"new": first_steps, "old": step}, ROUNDS, WARM_UP)
+    new.stop()
+    for table in folder.glob("orders*"):  # So that the new stream leaves nothing in the old one's figures.
+        path = spark._jvm.org.apache.hadoop.fs.Path(str(table))
+        spark._jvm.org.apache.spark.sql.delta.DeltaLog.invalidateCache(spark._jsparkSession, path)
+    return times["old"] / times["new"]
+
+
+def plain_appends(spark: SparkSession, old: Path, new: Path) -> float:
+    """How much the age of a table's log slows Delta itself."""
+    rows = spark.range(ROWS).selectExpr("id", "id % 97 AS amount", "'paid' AS status")
+    writer = rows.coalesce(1).write.format("delta").mode("append")
+    times = orders.medians(
+        {"new": lambda: writer.save(str(new)), "old": lambda: writer.save(str(old))}, ROUNDS, WARM_UP
+    )
+    return times["old"] / times["new"]
 
 
 def check_rows(folder: Path, batches: int) -> None:
@@ -131,9 +151,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batches", type=int, default=1000)
     batches = parser.parse_args().batches
-    if batches < 150:
-        parser.error("--batches is at least 150")
-    windows = [range(50, 100), range(batches - 50, batches)]  # Each spans one cycle of Delta's automatic compaction.
+    if batches < 300:
+        parser.error("--batches is at least 300")
+    stages = [100, 300, batches] if batches >= 400 else [100, batches]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ.update(SPARK_DRIVER_MEMORY="2g", SPARK_LOCAL_DIRS=str(folder / "local"))
@@ -143,22 +163,20 @@ def main() -> None:
             sys.exit(str(error))
         print(f"{batches} batches of {ROWS:,} rows, Spark {spark.version}, {os.cpu_count()} cores", flush=True)
         with spark:
-            old, step = started(spark, folder)
-            early, late = soak(spark, folder, step, batches, windows)
-            # A machine's speed drifts, and a JVM warms up. So the old stream is timed in turns with a new one.
-            new, first_steps = started(spark, folder / "new")
-            times = orders.medians({"new": first_steps, "old": step}, ROUNDS, WARM_UP)
+            (old, step), done, found = started(spark, folder), 0, {}
+            for stage in stages:
+                print(f"Up to batch {stage}", flush=True)
+                found[stage] = soak(spark, folder, step, stage - done)
+                found[stage]["time beside a new stream"] = beside_a_new_stream(spark, folder / f"new{stage}", step)
+                done = stage + ROUNDS + WARM_UP
+                print(" ", found[stage], flush=True)
             old.stop()
-            new.stop()
-        print(
-            f"A batch of the old stream takes {times['old'] / times['new']:.2f} times as long as one of a new stream."
-        )
-        spans = "".join(f"{f'{window.start + 1}-{window.stop}':>10}" for window in windows)
-        print(f"{'batches':32}{spans}{'ratio':>8}")
-        for figure, value in early.items():
-            ratio = f"{late[figure] / value:.2f}" if value else "-"
-            print(f"{figure:32}{value:10.4g}{late[figure]:10.4g}{ratio:>8}")
-        check_rows(folder, batches + ROUNDS + WARM_UP)
+            check_rows(folder, done)
+            plain = plain_appends(spark, folder / "orders", folder / "plain")
+    print(f"{f'the {WINDOW} batches up to':32}{''.join(f'{stage:10}' for stage in stages)}")
+    for figure in found[batches]:
+        print(f"{figure:32}{''.join(f'{found[stage][figure]:10.4g}' for stage in stages)}")
+    print(f"A plain append to the old stream's target takes {plain:.2f} times as long as one to a new table.")
 
 
 if __name__ == "__main__":
