@@ -91,18 +91,10 @@ def input_files(frame: DataFrame) -> list[str]:
     if (files := frame.inputFiles()) or is_connect(frame):
         return files
     leaves = frame._jdf.queryExecution().analyzed().collectLeaves()
-    relations = (file_relation(leaves.apply(index)) for index in range(leaves.size()))
-    return [file for relation in relations if relation is not None for file in relation.inputFiles()]
-
-
-def file_relation(plan: Any) -> Any:
-    """What a node of classic Spark's plan reads, if that is files or a Delta table, whose class has no name."""
-    if plan.nodeName() != "LogicalRelation":
-        return None
-    kind = plan.relation().getClass()
-    return (
-        plan.relation() if "HadoopFsRelation" in (kind.getSimpleName(), kind.getSuperclass().getSimpleName()) else None
-    )
+    sources = (leaves.apply(index) for index in range(leaves.size()))
+    relations = (leaf.relation() for leaf in sources if leaf.nodeName() == "LogicalRelation")
+    on_files = (relation for relation in relations if relation.getClass().getSimpleName() == "HadoopFsRelation")
+    return [file for relation in on_files for file in relation.inputFiles()]
 
 
 def only_reads(frame: DataFrame, table: DataFrame) -> bool:

@@ -48,7 +48,8 @@ def _relation(plan: Any) -> Any:
     """The files under a plan that only selects and filters."""
     while plan.nodeName() in ("Project", "Filter", "SubqueryAlias"):
         plan = plan.child()
-    return platform.file_relation(plan)
+    is_files = plan.nodeName() == "LogicalRelation" and plan.relation().productPrefix() == "HadoopFsRelation"
+    return plan.relation() if is_files else None
 
 
 def _kind(value: Any) -> str:
