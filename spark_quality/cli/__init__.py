@@ -70,7 +70,5 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A character that the terminal lacks must not fail a run that has landed.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Python's collections, during imports and at the end, would take a fifth of a short command's time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # Python's last collections would take a tenth of a short command's time.
     app(prog_name="spark-quality")
