@@ -87,7 +87,10 @@ def setting(spark: SparkSession, key: str) -> str | None:
 
 
 def input_files(frame: DataFrame) -> list[str]:
-    """A cache hides its files from `inputFiles`. Only classic Spark lets one look behind it."""
+    """A cache hides its files from `inputFiles`. Only classic Spark lets one look behind it.
+
+    Delta's subclass of the relation is left out: it would list the whole table, whatever the frame selects.
+    """
     if (files := frame.inputFiles()) or is_connect(frame):
         return files
     leaves = frame._jdf.queryExecution().analyzed().collectLeaves()

@@ -33,9 +33,9 @@ def _beside_a_copy_of_the_project(tmp_path, monkeypatch):
     Path("orders.csv").write_text("id,status\n1,paid\n2,\n")
 
 
-def save_gate(target, action):
+def save_gate(keys, action):
     rule = {"check": "not_null", "column": "status", "action": action}
-    Path("g.yml").write_text(json.dumps({"name": "g", "source": {"path": "orders.csv"}, **target, "rules": [rule]}))
+    Path("g.yml").write_text(json.dumps({"name": "g", "source": {"path": "orders.csv"}, **keys, "rules": [rule]}))
 
 
 def statuses(table):
@@ -75,13 +75,21 @@ def test_a_wheel_runs_a_gate_on_a_local_catalog():
 
 
 @pytest.mark.slow
-def test_a_git_url_runs_a_gate_under_spark_submit(tmp_path):
+@pytest.mark.parametrize(
+    ("job", "shown"),
+    [
+        ("run_gate.py g.yml", "STOPPED  g: no data was written"),
+        ("stream_gate.py g.yml --checkpoint c", "batch 0  STOPPED"),
+    ],
+    ids=["run", "stream"],
+)
+def test_a_git_url_runs_a_gate_under_spark_submit(tmp_path, job, shown):
     git = ("git", "-C", "project", "-c", "user.name=test", "-c", "user.email=test@example.com")
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "--no-verify", "--message", "All"]):
         call(*git, *step)
     install(f"git+{(tmp_path / 'project').as_uri()}")
     lend_spark()
-    save_gate({"target": {"path": "lake/orders"}}, "stop")
+    save_gate({"source": {"path": "*.csv"}, "target": {"path": "lake/orders"}}, "stop")
     spark = metadata.distribution("pyspark")
     delta = f"io.delta:delta-spark_{spark.version.rpartition('.')[0]}_2.13:{metadata.version('delta-spark')}"
     settings = {
@@ -96,12 +104,12 @@ def test_a_git_url_runs_a_gate_under_spark_submit(tmp_path):
     submitted = call(
         *(home / "bin/spark-submit", "--master", "local[2]", "--packages", delta),
         *(part for key, value in settings.items() for part in ("--conf", f"{key}={value}")),
-        *(ROOT / "jobs/run_gate.py", "g.yml"),
+        *(ROOT / "jobs" / job.split()[0], *job.split()[1:]),
         expect=3,
         SPARK_HOME=str(home),
         PYSPARK_PYTHON=str(tmp_path / "env/bin/python"),
         PYSPARK_DRIVER_PYTHON=str(tmp_path / "env/bin/python"),
         SPARK_SUBMIT_OPTS=QUICK_START,
     )
-    assert "STOPPED  g: no data was written" in submitted.stdout
+    assert shown in submitted.stdout
     assert statuses("lake/orders_runs") == ["stopped"]

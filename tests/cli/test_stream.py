@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ids, stored
+from tests.support import frame, ids, stored
 
 
 def test_a_file_stream_is_drained_and_an_unreadable_batch_is_quarantined_on_request(command, spark):
@@ -28,6 +28,28 @@ def test_a_file_stream_is_drained_and_an_unreadable_batch_is_quarantined_on_requ
     ran = command("stream g.yml --checkpoint c --var last=100 --json")
     assert (ran.exit_code, json.loads(ran.stdout)["rows"]["written"]) == (0, 1), ran.output
     assert ids(stored("lake/orders")) == [100]
+
+
+@pytest.mark.matrix("spark35", "connect")
+def test_a_change_feed_is_followed_through_a_stop_and_a_restart(command, spark, tmp_path):
+    source = tmp_path / "in"
+    Path("g.yml").write_text(f"""
+        name: orders
+        source: {{path: {source}, options: {{readChangeFeed: true}}}}
+        target: {{path: t, mode: merge, keys: [id], order_by: [_commit_version], delete_when: _change_type = 'delete'}}
+        rules: [{{check: between, column: amount, max: "${{most:-9}}", action: stop}}]
+    """)
+    rows = frame(spark, "id, amount", "1, 5", "2, 5").write.format("delta")
+    rows.option("delta.enableChangeDataFeed", "true").save(str(source))
+    ran = command("stream g.yml --checkpoint c")
+    assert (ran.exit_code, ran.stdout) == (0, "batch 0  SUCCEEDED  2 rows, 2 written\n"), ran.output
+
+    spark.sql(f"UPDATE delta.`{source}` SET amount = 10 WHERE id = 1")
+    spark.sql(f"DELETE FROM delta.`{source}` WHERE id = 2")
+    ran = command("stream g.yml --checkpoint c")
+    assert (ran.exit_code, ran.stdout) == (3, "batch 1  STOPPED  3 rows, 3 held\n"), ran.output
+    ran = command("stream g.yml --checkpoint c --var most=10")
+    assert (ran.exit_code, stored("t")) == (0, [{"id": 1, "amount": 10}]), ran.output
 
 
 @pytest.mark.parametrize(

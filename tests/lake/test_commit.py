@@ -49,7 +49,7 @@ def assert_whole(path, keys):
     assert sum(row["rows_input"] for row in stored(path, "_runs") if row["status"] == "succeeded") == len(keys)
 
 
-@pytest.mark.matrix("s3")
+@pytest.mark.matrix("s3", "spark35", "connect")
 def test_a_crash_at_each_step_is_completed_by_a_retry(spark, tmp_path, fault):
     path = tmp_path / "t"
     gate = gate_at(path, *RULES)

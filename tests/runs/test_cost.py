@@ -3,11 +3,13 @@
 from pathlib import Path
 from threading import Barrier
 
+import pytest
+
 import spark_quality as sq
 from benchmarks import orders
 from spark_quality import platform
 from spark_quality.engine import blame
-from spark_quality.rules import Aggregate, RowCount
+from spark_quality.rules import Aggregate, References, RowCount
 from spark_quality.runs import inputs
 
 GATE = Path(orders.__file__).with_name("orders.yml")
@@ -30,6 +32,13 @@ def test_plain_row_rules_are_one_generated_stage_over_one_scan(spark):
     assert sum("Range" in step for step in steps) == 1
 
 
+def test_rules_on_one_key_of_a_small_reference_share_a_broadcast_join(spark):
+    rules = [References(name=f"once_{once}", column="id", to="known", exactly_one=once) for once in (False, True)]
+    checked = sq.Gate(name="g", rules=rules).check(spark.range(10**9), references={"known": spark.range(5)})
+    steps = checked._jdf.queryExecution().executedPlan().toString().splitlines()
+    assert ["BroadcastHashJoin" in step for step in steps if "Join " in step] == [True]
+
+
 def test_the_jobs_of_a_run_do_not_grow_with_its_rules(spark):
     batch = orders.rows(spark, 200)
     wholes = [Aggregate(function="mean", column=name, min=0) for name in ("amount", "weight", "quantity")]
@@ -40,6 +49,7 @@ def test_the_jobs_of_a_run_do_not_grow_with_its_rules(spark):
     assert 0 < counts[0] == counts[1] <= 7
 
 
+@pytest.mark.matrix("spark35")
 def test_work_side_by_side_inherits_the_job_group_and_shares_no_property(spark):
     context, both = spark.sparkContext, Barrier(2, timeout=30)
 

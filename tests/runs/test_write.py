@@ -170,6 +170,9 @@ def test_a_run_is_not_skipped_once_its_rows_are_gone_or_its_files_differ(spark, 
     batch.unpersist()
     with pytest.raises(sq.RunConflict, match="other source files"):
         gate.write(batch, run_id="a")
+    cached = spark.read.format("delta").load(str(tmp_path / "t")).where("id = 1").cache()
+    assert sources.fingerprint(cached) == ""  # Or a retry would conflict with each append to that table.
+    cached.unpersist()
     for restored in (0, 2):
         spark.sql(f"RESTORE delta.`{tmp_path}/t` TO VERSION AS OF {restored}")
     with pytest.raises(sq.RunConflict, match="RESTORE"):
