@@ -24,8 +24,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^ *```(?P<language>\w+) *(?P<label>\S*)\n(?P<code>.*?)^ *```$", re.MULTILINE | re.DOTALL)
 EXAMPLE_URLS = {"ALERT_URL": "json://127.0.0.1/example", "WEBHOOK_URL": "http://127.0.0.1/example"}  # Never called.
-
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+SLOW = ("start.md", "history.md")
 
 
 def load_gate(code, monkeypatch):
@@ -49,7 +48,9 @@ def run_commands(code):
         assert [text for text in shown if "..." not in text and text not in ["", *ran.output.splitlines()]] == []
 
 
-@each_page
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW)) for page in PAGES]
+)
 def test_the_examples_run(page, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text()
@@ -69,7 +70,7 @@ def test_the_examples_run(page, request, tmp_path, monkeypatch):
             exec(compile("\n" * text.count("\n", 0, block.start("code")) + code, str(page), "exec"), namespace)
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", page.read_text()))
     assert [link for link in links if not (page.parent / link).exists()] == []
