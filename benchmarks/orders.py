@@ -1,5 +1,6 @@
 """The made-up rows of the benchmarks, and their rules as plain SQL for the contestants that are not the gate."""
 
+import gc
 import statistics
 import time
 
@@ -73,3 +74,13 @@ def medians(contestants, rounds, warm_up):
         label = "warm-up" if number < 0 else f"round {number + 1}"
         print(f"  {label:8}", "   ".join(f"{name} {own[-1]:.2f} s" for name, own in seconds.items()), flush=True)
     return {name: statistics.median(own[warm_up:]) for name, own in seconds.items()}
+
+
+def heap_after_gc(spark):
+    """Python lets go of JVM objects, and Spark's cleaner of blocks, only after a collection of their own."""
+    for _ in range(3):
+        gc.collect()
+        time.sleep(1)
+        spark._jvm.System.gc()
+    runtime = spark._jvm.Runtime.getRuntime()
+    return (runtime.totalMemory() - runtime.freeMemory()) / 2**20

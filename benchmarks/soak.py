@@ -1,13 +1,11 @@
 """Send many micro-batches through `write_stream`, and compare what they cost early and late."""
 
 import argparse
-import gc
 import json
 import os
 import statistics
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from contextlib import suppress
 from itertools import count
@@ -67,16 +65,6 @@ def gauges(spark: SparkSession, folder: Path) -> Figures:
     return figures
 
 
-def heap_after_gc(spark: SparkSession) -> float:
-    """Python lets go of JVM objects, and Spark's cleaner of blocks, only after a collection of their own."""
-    for _ in range(3):
-        gc.collect()
-        time.sleep(1)
-        spark._jvm.System.gc()
-    runtime = spark._jvm.Runtime.getRuntime()
-    return (runtime.totalMemory() - runtime.freeMemory()) / 2**20
-
-
 def started(spark: SparkSession, folder: Path):
     """A running stream, and a function that takes it through one more batch."""
     (folder / "inbox").mkdir(parents=True)
@@ -103,7 +91,11 @@ def soak(spark: SparkSession, folder: Path, step, batches: int) -> Figures:
         if number >= batches - WINDOW:
             for name, value in gauges(spark, folder).items():
                 peaks[name] = max(peaks[name], value)
-    return {"seconds, median": statistics.median(seconds[-WINDOW:]), "JVM heap in MB": heap_after_gc(spark), **peaks}
+    return {
+        "seconds, median": statistics.median(seconds[-WINDOW:]),
+        "JVM heap in MB": orders.heap_after_gc(spark),
+        **peaks,
+    }
 
 
 def beside_a_new_stream(spark: SparkSession, folder: Path, step) -> float:

@@ -111,7 +111,9 @@ CASES = {
     "half-bad": lambda spark, folder: twenty_rules(spark, folder, 3_000_000, 2, 2, bad=25),
     "small": lambda spark, folder: twenty_rules(spark, folder, 10_000, 7, 3, stream=True),
     "wide": many_rules,
-    "huge": lambda spark, folder: twenty_rules(spark, folder, 30_000_000, 1, 0),
+    "huge": lambda spark, folder: twenty_rules(
+        spark, folder, 30_000_000, 1, 0
+    ),  # Run it after a case that warms the JVM.
     "commands": commands,
 }
 
@@ -132,6 +134,7 @@ def main():
         print(case, flush=True)
         with tempfile.TemporaryDirectory() as folder:
             found = CASES[case](spark, folder)
+        print(f"  JVM heap after a collection: {orders.heap_after_gc(spark):.0f} MB")
         for name, seconds in found.items():
             ratio = f"{seconds / found['plain']:6.2f} times the plain append" if "plain" in found else ""
             print(f"  median   {name:12}{seconds:7.2f} s{ratio}", flush=True)
