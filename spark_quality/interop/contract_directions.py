@@ -89,7 +89,7 @@ def _of_demands(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str,
                 if values := [own[text] for text in own if text not in rest]:
                     yield f"values {verb}", ..., values, sides
         elif key in ("max_age", "age") and earlier and later:
-            first, second = _seconds(earlier), _seconds(later)
+            first, second = durations.mean_seconds(earlier), durations.mean_seconds(later)
             yield key, earlier, later, _sides(looser=second > first, stricter=second < first)
         elif key in _STRICTER or key in _LOOSER:
             stricter = later == _STRICTER.get(key, ...) or earlier == _LOOSER.get(key, ...)
@@ -98,11 +98,6 @@ def _of_demands(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str,
             yield key, earlier, later, _sides(looser=bool(later), stricter=bool(earlier))
         elif key not in ("column", "columns") or str(earlier).lower() != str(later).lower():
             yield key, earlier, later, BOTH
-
-
-def _seconds(length: str) -> int:
-    count, unit = durations.parts(length)
-    return count * (durations.SECONDS.get(unit) or durations.MONTHS[unit] * 2_630_000)
 
 
 def _bound_words(bound: Mapping[str, Any]) -> str:

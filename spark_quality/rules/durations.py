@@ -21,9 +21,10 @@ def duration(value: Any) -> str:
     if match is None or unit not in (*SECONDS, *MONTHS):
         raise ValueError("should be a whole number and a unit, such as 90 minutes, 12 hours, 2 days or 1 month")
     count = int(match[1] or 1)
-    if count * SECONDS.get(str(unit), MONTHS.get(str(unit), 0) * 2_630_000) > 1000 * 31_560_000:
+    text = f"{count} {unit}{'' if count == 1 else 's'}"
+    if mean_seconds(text) > mean_seconds("1000 years"):
         raise ValueError("should be at most 1000 years")
-    return f"{count} {unit}{'' if count == 1 else 's'}"
+    return text
 
 
 def parts(text: str) -> tuple[int, str]:
@@ -54,7 +55,11 @@ def period(moment: str, length: str) -> str:
     return f"floor(unix_seconds(CAST({moment} AS TIMESTAMP)) / {count * SECONDS[unit]})"
 
 
-def seconds(text: str) -> int:
-    """A month counts as 31 days."""
+def seconds(text: str, month: int = 31 * SECONDS["day"]) -> int:
     count, unit = parts(text)
-    return count * (SECONDS.get(unit) or MONTHS[unit] * 31 * SECONDS["day"])
+    return count * (SECONDS.get(unit) or MONTHS[unit] * month)
+
+
+def mean_seconds(text: str) -> int:
+    """For comparing lengths: a month is a twelfth of a year."""
+    return seconds(text, month=2_630_000)
