@@ -20,6 +20,7 @@ _SAFE_TO_QUOTE = re.compile(
     r"[.\s](?:(?:(?:Delta)?Analysis|FileNotFound|FileAlreadyExists|ParentNotDirectory|AccessDenied|UnknownHost|Connect"
     r"|ClassNotFound|Timeout|IO|Concurrent\w+)Exception|OutOfMemoryError)"
 )
+_WORKING_COLUMN = r", `_dq_(?:\d+|row)`|`_dq_(?:\d+|row)`, "  # Among the columns that Spark suggests.
 
 
 def is_connect(value: SparkSession | DataFrame) -> bool:
@@ -65,10 +66,13 @@ def describe(error: BaseException) -> str:
     """One line about an error from Spark that is safe to store and show: it holds no row's values."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("\t")]
     if is_analysis_error(error) or isinstance(error, OSError):
-        return re.split(r" SQLSTATE|; line \d", lines[0] if lines else type(error).__name__)[0][:500]
+        first = re.split(r" SQLSTATE|; line \d", lines[0] if lines else type(error).__name__)[0]
+        return re.sub(_WORKING_COLUMN, "", first)[:500]
     named = conditions(error)
     if "CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND" in named or re.search(r"Checkpoint block rdd_\w+ not found", str(error)):
         return "an executor was lost, and its part of the snapshot with it (snapshot: table outlives executors)"
+    if "CONFLICTING_DIRECTORY_STRUCTURES" in named:
+        return "the folder has name=value folders beside other subfolders: move those away, or use a glob"
     if not named and "Python" not in type(error).__name__:
         for line in reversed([f" {type(error).__name__}: {''.join(lines[:1])}", *lines[1:]]):
             if found := _SAFE_TO_QUOTE.search(line):

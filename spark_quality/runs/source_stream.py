@@ -18,12 +18,16 @@ from spark_quality.runs.source_batches import SourceBatches, unwrapped
 from spark_quality.sources import streams
 
 _POLL_SECONDS = 0.2
+_OTHER_SOURCE = "the checkpoint belongs to another source: use a new --checkpoint"
 _REMEDIES = {
     "UnknownTopicOrPartitionException": "the topic does not exist",
     "kafka.common.errors.TimeoutException": "Kafka did not answer in time: check servers and the kafka.* options",
     "Option 'basePath' must be a directory": "a stream of files needs a folder or a glob, not one file",
     "DELTA_SOURCE_TABLE_IGNORE_CHANGES": "its rows were updated: set the option readChangeFeed or skipChangeCommits",
     "DELTA_SOURCE_IGNORE_DELETE": "its rows were deleted: set the option readChangeFeed or ignoreDeletes",
+    "Wrong basePath": _OTHER_SOURCE,
+    "DELTA_INVALID_SOURCE_VERSION": _OTHER_SOURCE,
+    "DIFFERENT_DELTA_TABLE_READ_BY_STREAMING_SOURCE": _OTHER_SOURCE,
 }
 
 

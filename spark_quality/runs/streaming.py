@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -19,6 +20,13 @@ from spark_quality.results import RunResult
 from spark_quality.runs import failures
 from spark_quality.runs.evaluation import evaluated
 from spark_quality.runs.writing import Attempt, Request
+
+log = logging.getLogger("spark_quality")
+
+_OTHER_ROWS = (
+    "Batch %s has landed with a row count of %d and now has %d, and was not written again. If the checkpoint was "
+    "rolled back, or the gate is called twice for one batch, rows are missing from the target."
+)
 
 
 def refuse_overwrite(spec: GateSpec) -> None:
@@ -104,7 +112,8 @@ class _BatchAttempt(Attempt):
             is_new = (self.task.stored.id if self.task.stored else None) == self.journal.target_id
         self.tidies = not is_new
         if not is_new and (landed := self.look_up()):
-            self.task.frame.write.format("noop").mode("overwrite").save()  # Stateful operators need the batch read.
+            if (rows := self.task.frame.count()) != landed.rows.input:  # Stateful operators need the batch read, too.
+                log.warning(_OTHER_ROWS, self.run_id, landed.rows.input, rows)
             return landed
         task = replace(self.task, can_stop=False) if whole else self.task
         plan = quarantine_all(task, "an operator quarantined the whole batch") if whole else None

@@ -29,6 +29,14 @@ def test_a_file_stream_is_drained_and_an_unreadable_batch_is_quarantined_on_requ
     assert (ran.exit_code, json.loads(ran.stdout)["rows"]["written"]) == (0, 1), ran.output
     assert ids(stored("lake/orders")) == [100]
 
+    for folder in ("day=1", "stray"):
+        Path("other", folder).mkdir(parents=True)
+        Path("other", folder, "a.csv").write_text("id,amount,status\n1,5,paid\n")
+    Path("g.yml").write_text(Path("g.yml").read_text().replace("in, format", "other, format"))
+    assert "name=value folders beside other subfolders" in command("run g.yml --dry-run").stderr
+    Path("g.yml").write_text(Path("g.yml").read_text().replace("other, format", "other/stray, format"))
+    assert "the checkpoint belongs to another source" in command("stream g.yml --checkpoint c").stderr
+
 
 @pytest.mark.matrix("spark35", "connect")
 def test_a_change_feed_is_followed_through_a_stop_and_a_restart(command, spark, tmp_path):

@@ -43,7 +43,7 @@ def test_a_stream_stops_before_a_bad_batch_and_an_operator_gets_it_past(spark, t
     assert ids(stored(path, "_runs"), "status") == ["stopped", *["succeeded"] * 4]
 
 
-def test_a_new_checkpoint_loses_nothing_and_empty_batches_trip_no_rule(spark, tmp_path):
+def test_a_new_checkpoint_loses_nothing_and_empty_batches_trip_no_rule(spark, tmp_path, caplog):
     (tmp_path / "checkpoint").mkdir()
     handler = gate_at(tmp_path / "t", RowCount(min=1)).foreach_batch(checkpoint=tmp_path / "checkpoint")
     with pytest.raises(sq.ConfigError, match="not this query's checkpoint"):
@@ -52,4 +52,7 @@ def test_a_new_checkpoint_loses_nothing_and_empty_batches_trip_no_rule(spark, tm
         (tmp_path / "checkpoint/metadata").write_text(f'{{"id": "{query}"}}')
         assert handler(spark.range(1), 0).rows.written == 1
         assert handler(spark.range(0), 1) is None
+    for rows in (1, 3):
+        assert handler(spark.range(rows), 0).already_committed
+        assert ("has landed with a row count of 1 and now has" in caplog.text) == (rows == 3)
     assert (ids(stored(tmp_path / "t")), version(tmp_path / "t")) == ([0, 0], 2)
