@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
+from pyspark.sql.types import StringType
 
 from spark_quality import platform, sql
 from spark_quality.config.models import Target
 from spark_quality.engine import lookups
 from spark_quality.engine.batch import ROW, Batch
 from spark_quality.engine.checks import Check
+from spark_quality.engine.ordering import Ordering, packed
 from spark_quality.errors import ConfigError
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
@@ -19,17 +21,13 @@ from spark_quality.settings import nearest
 CHANGE_FEED = ("_change_type", "_commit_version", "_commit_timestamp")
 
 
-def ordering(columns: list[str]) -> str:
-    """One value that sorts as the columns do, with NULL as the oldest."""
-    return sql.struct({f"o{index}": column for index, column in enumerate(columns)})
-
-
 class Merging:
-    def __init__(self, batch: Batch, fit: Fit, target: Target) -> None:
+    def __init__(self, batch: Batch, fit: Fit, target: Target, unsent: Sequence[str]) -> None:
         self.batch, self.layers = batch, batch.layers
         written = {name.lower() for name in fit.written}
         self.keys = [self._column("keys", name) for name in target.keys]
         self.order = [self._column("order_by", name) for name in target.order_by]
+        self.ordering = Ordering(self.order, [name for name in self.order if batch.columns[name] == StringType()])
         if unwritten := [key for key in self.keys if key.lower() not in written]:
             raise ConfigError(f"target.keys: {unwritten[0]} is a key, so it must be written to the table.")
         self.order_is_stored = bool(self.order) and all(name.lower() in written for name in self.order)
@@ -39,7 +37,11 @@ class Merging:
         self.kept: dict[str, str] = {}  # Per column that the batch lacks and a constraint reads: its stored value.
         self.checks: list[Check] = []
         if target.delete_when:
+            self.layers.put(dict.fromkeys(unsent, "NULL"))
             self._find_deletes(target.delete_when)
+            self.layers.put({self.delete: self.delete} if unsent else {}, without=tuple(unsent))
+            if self.preimage != "false" and "update_preimage" in target.delete_when:
+                self._release_lone_preimages()
 
     def _column(self, key: str, name: str) -> str:
         if (found := self.batch.spelling(name)) is None:
@@ -60,6 +62,15 @@ class Merging:
                 )
             self.layers.settle().schema  # noqa: B018 (Spark Connect analyses only when asked.)
 
+    def _release_lone_preimages(self) -> None:
+        """A preimage may delete its key only where the update gave the row another, and so left it no postimage."""
+        change = map(sql.name, [*self.keys, *filter(None, [self.batch.spelling("_commit_version")])])
+        paired = self.layers.add(
+            f"bool_or(_change_type <=> 'update_postimage') OVER (PARTITION BY {', '.join(change)})"
+        )
+        self.layers.settle()
+        self.preimage = f"({self.preimage} AND ({paired} OR NOT {self.delete}))"
+
     @property
     def _values(self) -> dict[str, str]:
         return {key: sql.shown(sql.name(key), self.batch.columns[key]) for key in self.keys}
@@ -77,13 +88,13 @@ class Merging:
             raise ConfigError(f"target.keys: the table has no column {absent[0]!r}.")
         pairs = [(sql.name(key), sql.name(key)) for key in self.keys]
         compares = self.order_is_stored and all(name.lower() in have for name in self.order)
-        own = ordering([sql.name(name) for name in self.order])
-        wanted = [f"max({own})" if compares else "count(1)", *(f"first({sql.name(name)})" for name in kept)]
+        own = self.ordering.of()
+        wanted = [f"max({packed(own)})" if compares else "count(1)", *(f"first({sql.name(name)})" for name in kept)]
         found, *values = lookups.look_up(self.layers, stored, pairs, wanted)
         self.kept = dict(zip(kept, values, strict=True))
         self.exists = f"({found} IS NOT NULL)"
         if compares:
-            self.stale = sql.is_true(f"{found} > {own}")
+            self.stale = sql.is_true(self.ordering.is_older(own, [f"{found}.o{index}" for index in range(len(own))]))
 
     def null_keys(self, applies: str) -> Check:
         broken = sql.any_of(f"{sql.name(key)} IS NULL" for key in self.keys)
@@ -100,7 +111,7 @@ class Merging:
                 "merge_keys_unique", "constraint", sentence, applies=going, broken=broken, values=self._values
             )
             return [unique], self.preimage
-        latest = [f"{sql.name(name)} DESC NULLS LAST" for name in self.order]
+        latest = self.ordering.latest_first(lambda holds: self.layers.add(f"bool_and({holds}) OVER ({copies})"))
         if self.delete != "false":
             cut = self.layers.add(f"max(IF({self._unordered_delete}, {ROW}, NULL)) OVER ({copies})")
             self.forced = sql.is_true(f"{ROW} >= {cut}")

@@ -16,6 +16,7 @@ from spark_quality.engine.batch import ROW, Batch, is_ours
 from spark_quality.engine.checks import Check, Masks
 from spark_quality.engine.lookups import Surroundings
 from spark_quality.engine.merging import CHANGE_FEED, Merging
+from spark_quality.engine.ordering import Ordering
 from spark_quality.engine.scope import Compiler
 from spark_quality.engine.wholes import Whole
 from spark_quality.errors import ConfigError
@@ -28,6 +29,7 @@ from spark_quality.schema.differences import compare
 from spark_quality.schema.policy import Fit
 from spark_quality.schema.stored import StoredTable
 from spark_quality.sql.fields import find
+from spark_quality.sql.reading import column_paths
 
 DELETE, SUPERSEDED, FORCED = "_dq_delete", "_dq_superseded", "_dq_forced"
 # A replayed record brings these: its id, its corrected JSON, whether it is a copy, whether a fix changed its key, and
@@ -64,7 +66,7 @@ class Plan:
     wholes: list[Whole] = field(default_factory=list)
     delete: str = "false"
     superseded: str = "false"
-    order_is_stored: bool = False
+    stored_order: Ordering | None = None  # A merge's order, where the table holds it.
 
     def narrow(self) -> DataFrame:
         """Only what is needed after the rules have run. Values as they arrived are kept for bad rows alone."""
@@ -92,20 +94,23 @@ class Plan:
 def build(task: Task) -> Plan:
     spec, target = task.spec, task.spec.target
     batch = Batch(task.frame, task.as_of, numbered=task.numbered, carried=REPLAYED if task.replay else ())
+    unsent: list[str] = []
     if task.converts:
         batch.rename(spec.schema_policy.renames)
         if task.numbered and (lacking := _lacking(task, batch)).stops:
             return _unjudged(Plan(batch, lacking, Masks(spec.masks)), task.rules, "the schema stopped the run")
         in_target = [*types.spellings(task.stored.schema), *spec.schema_policy.renames.values()] if task.stored else []
-        batch.declare(spec.schema_policy.columns, {name.lower() for name in in_target})
+        unsent = _unsent(task, batch)
+        batch.declare(spec.schema_policy.columns, {name.lower() for name in (*in_target, *unsent)})
     _refuse_mistyped_sensitive(task, batch)
     plan = Plan(batch, _fit(task, batch), Masks(spec.masks))
     if plan.fit.stops:
         return _unjudged(plan, task.rules, "the schema stopped the run")
     batch.convert({**types.children(types.storable(batch.schema)), **plan.fit.judged})
     compiler = Compiler(batch, plan.fit, spec, task.surroundings)
-    merging = Merging(batch, plan.fit, target) if task.for_target and target and target.mode == "merge" else None
-    if merging:
+    merging = None
+    if task.for_target and target and target.mode == "merge":
+        merging = Merging(batch, plan.fit, target, unsent)
         compiler.keys, compiler.keys_only, compiler.unjudged = merging.keys, merging.delete, merging.preimage
     own, implied = [], [*_conversion_checks(batch, compiler, merging), *(merging.checks if merging else ())]
     for rule in task.rules:
@@ -153,6 +158,18 @@ def _lacking(task: Task, batch: Batch) -> Fit:
             fit.stops.append(f"{rule.name}: {rule._message()}; it lacks {', '.join(absent)}")
             fit.drift += [Drift("missing", name, None, None, "stopped") for name in absent]
     return fit
+
+
+def _unsent(task: Task, batch: Batch) -> list[str]:
+    """The excluded columns that `delete_when` reads and the batch lacks. In JSON, often only a delete has its marker.
+
+    A stored column is never one: a partial update lacks those, and must not be taken for a delete.
+    """
+    target, settings = task.spec.target, task.spec.schema_policy
+    computed = {name.lower() for name, column in settings.columns.items() if column.expr}
+    read = {path[0].lower() for path in column_paths((target and target.delete_when) or "")} - computed
+    unsent = [name.lower() for name in settings.exclude if name.lower() in read and not batch.spelling(name)]
+    return unsent if unsent and (task.replay or sources.is_text(task.frame)) else []
 
 
 def _refuse_mistyped_sensitive(task: Task, batch: Batch) -> None:
@@ -243,4 +260,5 @@ def _admit(task: Task, plan: Plan, merging: Merging | None) -> None:
         checks, superseded = merging.resolve(f"(NOT {masks.blocked} AND NOT {merging.preimage})")
         masks.add_stage(batch.layers, _named(plan, task, checks))
         batch.layers.put({DELETE: merging.delete, SUPERSEDED: superseded, FORCED: merging.forced})
-        plan.delete, plan.superseded, plan.order_is_stored = DELETE, SUPERSEDED, merging.order_is_stored
+        plan.delete, plan.superseded = DELETE, SUPERSEDED
+        plan.stored_order = merging.ordering if merging.order_is_stored else None

@@ -16,6 +16,7 @@ from spark_quality.engine import lookups
 from spark_quality.engine.batch import Batch, fields_in
 from spark_quality.engine.checks import Check
 from spark_quality.engine.lookups import Surroundings
+from spark_quality.engine.ordering import packed
 from spark_quality.errors import ConfigError
 from spark_quality.rules.base import RowRule, Rule, Unfit
 from spark_quality.schema import types
@@ -173,6 +174,12 @@ class RowScope:
         _, value = lookups.comparable(key, lookups.field_of(frame, field, f"the reference {reference}"))
         return lookups.all_values(self.layers, frame, value, once=once)
 
+    def merged_row(self, keys: Sequence[Field]) -> str | None:
+        target, own = self.compiler.spec.target, self.compiler.keys
+        if not (own and target and target.order_by) or set(own) <= {key.label for key in keys}:
+            return None
+        return packed([sql.name(key) for key in own])
+
     def held_by_target(self, keys: Sequence[Field]) -> str:
         target = self.compiler.spec.target
         if target is None:
@@ -191,6 +198,6 @@ class RowScope:
         pairs = [lookups.comparable(key, other) for key, other in zip(keys, theirs, strict=True) if other]
         if target.mode != "merge":
             return f"({lookups.look_up(self.layers, stored, pairs, ['count(1)'], '<=>')[0]} IS NOT NULL)"
-        own = sql.struct({f"k{index}": sql.name(key) for index, key in enumerate(target.keys)})
+        own = packed([sql.name(key) for key in target.keys])
         holders = lookups.look_up(self.layers, stored, pairs, [f"min({own})", f"max({own})"], "<=>")
         return sql.is_true(sql.any_of(f"{holder} != {own}" for holder in holders))

@@ -9,10 +9,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import DataType
 
 from spark_quality import platform, sql
-from spark_quality.engine.merging import ordering
 from spark_quality.engine.plan import DELETE, FORCED, Plan
 from spark_quality.lake.table import Marker, as_view
 from spark_quality.lake.target import TargetTable
+from spark_quality.rules.base import FLAGGING
 from spark_quality.schema import types
 from spark_quality.schema.stored import GENERATED, IDENTITY
 
@@ -59,17 +59,15 @@ def _statement(target: TargetTable, view: str, columns: list[str], plan: Plan) -
     settings, fit = target.settings, plan.fit
     on = sql.all_of(f"t.{sql.name(key)} = s.{sql.name(key)}" for key in settings.keys)
     current = "true"
-    if plan.order_is_stored:
+    if order := plan.stored_order:
         # The plan has already set older rows aside; this also holds against a job that commits in between.
-        new, old = (ordering([f"{side}.{sql.name(name)}" for name in settings.order_by]) for side in "st")
-        current = f"({new} >= {old} OR s.{FORCED})"
+        current = f"(NOT {order.is_older(order.of('s.'), order.of('t.'))} OR s.{FORCED})"
     missing = {place.key for place in fit.missing}
     fixed = {column.name for column in fit.table.fields if IDENTITY in column.metadata}
-    updates = [
-        f"t.{sql.name(name)} = {_kept(sql.name(name), fit.written.get(name), (name.lower(),), missing)}"
-        for name in columns
-        if name not in fixed
-    ]
+    updated = {name: _kept(sql.name(name), fit.written.get(name), (name.lower(),), missing) for name in columns}
+    if settings.flag_column in updated:
+        updated[settings.flag_column] = _flags(sql.name(settings.flag_column), plan)
+    updates = [f"t.{sql.name(name)} = {value}" for name, value in updated.items() if name not in fixed]
     values = {sql.name(name): f"s.{sql.name(name)}" for name in columns}
     lacks_required = any(
         not column.nullable and column.name not in columns and not {GENERATED, IDENTITY} & column.metadata.keys()
@@ -83,6 +81,15 @@ def _statement(target: TargetTable, view: str, columns: list[str], plan: Plan) -
         f"WHEN NOT MATCHED AND NOT s.{DELETE} THEN INSERT ({', '.join(values)}) VALUES ({', '.join(values.values())})",
     ]
     return "\n".join(clauses[:-1] if lacks_required else clauses)
+
+
+def _flags(column: str, plan: Plan) -> str:
+    """The new flags, and the stored ones of rules that were skipped: the values that broke those are kept."""
+    checks = (item.check for item in plan.masks.marked)
+    if not (skipped := [check.name for check in checks if check.skipped and check.action in FLAGGING]):
+        return f"s.{column}"
+    kept = f"array_intersect(t.{column}, array({sql.texts(skipped)}))"
+    return f"IF(size({kept}) > 0, coalesce(concat(s.{column}, {kept}), {kept}), s.{column})"
 
 
 def _kept(path: str, dtype: DataType | None, key: tuple[str, ...], missing: set[tuple[str, ...]]) -> str:

@@ -62,6 +62,9 @@ class Scope(Protocol):
     def values_of_reference(self, reference: str, key: Field, field: str, *, once: bool) -> str:
         """SQL for an array of the values that the reference holds (exactly once, if asked)."""
 
+    def merged_row(self, keys: Sequence[Field]) -> str | None:
+        """SQL that is equal for rows of which a merge keeps only the latest, unless `keys` hold the merge's own."""
+
     def held_by_target(self, keys: Sequence[Field]) -> str:
         """SQL that is true where a stored row that this write leaves in place has this row's key."""
 

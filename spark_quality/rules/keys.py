@@ -59,6 +59,8 @@ class Unique(KeyRule):
             direction = "ASC" if self.keep == "first" else "DESC"
             ordering = ", ".join(f"{field.value} {direction} NULLS LAST" for field in order)
             test = scope.window(f"row_number() OVER ({copies} ORDER BY {ordering})") + " = 1"
+        elif self.scope == "target" and (row := scope.merged_row(keys)):
+            test = " = ".join(scope.window(f"{end}({row}) OVER ({copies})") for end in ("min", "max"))
         else:
             test = scope.window(f"count(1) OVER ({copies})") + " = 1"
         if self.scope == "target":

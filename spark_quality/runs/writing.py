@@ -184,7 +184,7 @@ class Attempt:
             self._refuse_uncertified()
         target = self.journal.target
         sealed = target.settings.mode == "merge" and not merge.takes_settings(target.spark)
-        if sealed and self.named and found.plan.fit.written and not found.stops and not found.plan.order_is_stored:
+        if sealed and self.named and found.plan.fit.written and not found.stops and not found.plan.stored_order:
             raise ConfigError(
                 "This Spark gives a MERGE no idempotence marker, so a retry could overwrite newer rows. "
                 "Set target.order_by to a column of the table that grows with each change."

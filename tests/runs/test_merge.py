@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from spark_quality import ConfigError
 from spark_quality.rules import Between, NotNull, Unique
 from tests.support import frame, gate_at, ids, stored
 
@@ -75,3 +76,54 @@ def test_a_change_feed_is_applied(spark, tmp_path):
     )
     gate_at(tmp_path / "t", target=target).write(feed)
     assert sorted(stored(tmp_path / "t"), key=str) == [{"id": 1, "v": "b"}, {"id": 3, "v": "b"}]
+
+
+@pytest.mark.matrix
+def test_a_change_feed_moves_a_key_and_its_versions_share_a_unique_value(spark, tmp_path):
+    deletes = "_change_type IN ('delete', 'update_preimage')"
+    target = {"mode": "merge", "keys": "id", "order_by": "_commit_version", "delete_when": deletes}
+    gate = gate_at(tmp_path / "t", Unique(column="mail", scope="target"), Between(column="n", max=9), target=target)
+    pre, post = "'update_preimage'", "'update_postimage'"
+    feed = frame(
+        spark,
+        "id, mail, n, _change_type, _commit_version",
+        *("1, 'a', 0, 'insert', 0", f"1, 'a', 0, {pre}, 1", f"1, 'a', 1, {post}, 1"),
+        *("2, 'b', 0, 'insert', 0", f"2, 'b', 0, {pre}, 1", f"20, 'moved', 0, {post}, 1"),
+        *("3, 'c', 0, 'insert', 0", f"3, 'c', 0, {pre}, 1", f"3, 'c', 99, {post}, 1"),
+        *("4, 'same', 0, 'insert', 0", "5, 'same', 0, 'insert', 1"),
+    )
+    rows = gate.write(feed).rows
+    assert (rows.written, rows.deleted, rows.superseded, rows.quarantined) == (3, 1, 4, 3)
+    assert table(tmp_path / "t", "id", "n") == [(1, 1), (3, 0), (20, 0)]
+
+
+@pytest.mark.matrix
+def test_json_updates_with_a_text_order_that_lack_columns(spark, tmp_path):
+    path = tmp_path / "t"
+    rules = [Between(column=name, max=9, action="flag") for name in ("kept", "n")]
+    target = {"mode": "merge", "keys": "id", "order_by": "seq", "delete_when": "gone"}
+    gate = gate_at(path, *rules, target=target, schema={"exclude": "gone", "columns": {"gone": "boolean"}})
+
+    def write(name, columns, *rows):
+        frame(spark, columns, *rows).write.json(str(tmp_path / name))
+        return gate.write(spark.read.json(str(tmp_path / name))).rows
+
+    write(
+        "first",
+        "id, seq, kept, n, gone",
+        *("1, '10', 10, 1, false", "1, '9', 10, 0, false", "1, NULL, 10, 0, false"),
+        *("2, '9', 10, 10, false", "3, '9', 10, 0, false"),
+        *("4, '1A', 0, 1, false", "4, '12', 0, 0, false"),
+    )
+    rows = write("second", "id, seq, n", "1, '9.5', 2", "2, '10', 2", "3, '10', 10", "4, '19', 2", "5, NULL, 2")
+    assert (rows.written, rows.superseded) == (3, 2)
+    assert table(path, "id", "n", "_dq_flags") == [
+        (1, 1, ["kept_between"]),
+        (2, 2, ["kept_between"]),
+        (3, 10, ["n_between", "kept_between"]),
+        (4, 1, None),
+        (5, 2, None),
+    ]
+    with pytest.raises(ConfigError, match=r"delete_when.*`kept`") as refused:
+        gate_at(path, target=target | {"delete_when": "kept IS NULL"}).write(spark.read.json(str(tmp_path / "second")))
+    assert "_dq_" not in str(refused.value)
