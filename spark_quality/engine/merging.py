@@ -12,11 +12,11 @@ from spark_quality.config.models import Target
 from spark_quality.engine import lookups
 from spark_quality.engine.batch import ROW, Batch
 from spark_quality.engine.checks import Check
-from spark_quality.engine.ordering import Ordering, packed
 from spark_quality.errors import ConfigError
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
 from spark_quality.settings import nearest
+from spark_quality.sql.ordering import Ordering, packed
 
 CHANGE_FEED = ("_change_type", "_commit_version", "_commit_timestamp")
 

@@ -16,7 +16,6 @@ from spark_quality.engine.batch import ROW, Batch, is_ours
 from spark_quality.engine.checks import Check, Masks
 from spark_quality.engine.lookups import Surroundings
 from spark_quality.engine.merging import CHANGE_FEED, Merging
-from spark_quality.engine.ordering import Ordering
 from spark_quality.engine.scope import Compiler
 from spark_quality.engine.wholes import Whole
 from spark_quality.errors import ConfigError
@@ -29,6 +28,7 @@ from spark_quality.schema.differences import compare
 from spark_quality.schema.policy import Fit
 from spark_quality.schema.stored import StoredTable
 from spark_quality.sql.fields import find
+from spark_quality.sql.ordering import Ordering
 from spark_quality.sql.reading import column_paths
 
 DELETE, SUPERSEDED, FORCED = "_dq_delete", "_dq_superseded", "_dq_forced"

@@ -16,7 +16,6 @@ from spark_quality.engine import lookups
 from spark_quality.engine.batch import Batch, fields_in
 from spark_quality.engine.checks import Check
 from spark_quality.engine.lookups import Surroundings
-from spark_quality.engine.ordering import packed
 from spark_quality.errors import ConfigError
 from spark_quality.rules.base import RowRule, Rule, Unfit
 from spark_quality.schema import types
@@ -24,6 +23,7 @@ from spark_quality.schema.policy import Fit
 from spark_quality.schema.reshape import first_fault, reshape
 from spark_quality.settings import nearest
 from spark_quality.sql.fields import Field, find
+from spark_quality.sql.ordering import packed, sortable
 from spark_quality.sql.reading import at_time
 
 WHERE, EXPRESSION, WINDOW = range(3)  # The levels of working columns: each may read those before it.
@@ -160,6 +160,15 @@ class RowScope:
         if self.layers.frame.isStreaming:
             raise Unfit("it compares rows with each other, so a stream needs write_stream or foreach_batch")
         return self.layers.add(expression, WINDOW)
+
+    def sortable(self, fields: Sequence[Field], partition: str) -> list[str]:
+        def holds_for_all(condition: str) -> str:
+            return self.layers.add(f"bool_and({condition}) OVER ({partition})", EXPRESSION)
+
+        values = []
+        for item in fields:
+            values += sortable(item.value, holds_for_all) if sql.kind(item.dtype) == "string" else [item.value]
+        return values
 
     def copies_in_reference(self, reference: str, keys: Sequence[Field], fields: Sequence[str]) -> str:
         frame = self.compiler.surroundings.reference(reference)

@@ -56,6 +56,9 @@ class Scope(Protocol):
     def window(self, expression: str) -> str:
         """Compute a window function, and return the name of its result."""
 
+    def sortable(self, fields: Sequence[Field], partition: str) -> list[str]:
+        """SQL for what a window over this partition sorts by, so that 10 follows 9 also in text."""
+
     def copies_in_reference(self, reference: str, keys: Sequence[Field], fields: Sequence[str]) -> str:
         """SQL for the number of the reference's rows that hold this row's key."""
 

@@ -11,6 +11,7 @@ from spark_quality import sql
 from spark_quality.rules import durations, literals
 from spark_quality.rules.base import RowRule, Scope, Unfit
 from spark_quality.settings import Name, Names
+from spark_quality.sql.ordering import comparable
 
 if TYPE_CHECKING:
     from spark_quality.sql import fields
@@ -84,13 +85,13 @@ class Increasing(_OneColumn):
 
     def _valid(self, scope: Scope) -> str:
         field, rises = scope.single(self.column), self.check == "increasing"
-        order = [
-            *(scope.single(column).value for column in self.order_by),
-            f"{field.value} {'ASC' if rises else 'DESC'}",
-        ]
-        before = scope.window(f"lag({field.value}) OVER ({self._partition(scope, field)} ORDER BY {', '.join(order)})")
+        order, group = list(map(scope.single, self.order_by)), self._partition(scope, field)
+        ties = [f"{value} {'ASC' if rises else 'DESC'}" for value in scope.sortable([field], group)]
+        ordering = ", ".join([*scope.sortable(order, group), *ties])
+        before = scope.window(f"lag({field.value}) OVER ({group} ORDER BY {ordering})")
+        new, old = comparable(field.value, before) if sql.kind(field.dtype) == "string" else (field.value, before)
         operator = (">" if rises else "<") + ("" if self.strictly else "=")
-        return self._judged(f"{before} IS NULL OR {field.value} {operator} {before}", field)
+        return self._judged(f"{before} IS NULL OR {new} {operator} {old}", field)
 
     def _sentence(self) -> str:
         return f"{self.column} must be {self.check} by {', '.join(self.order_by)}{self._in_each()}"

@@ -118,4 +118,4 @@ class _OneRow:
     def _other_rows(self, *_: Any, **__: Any) -> NoReturn:
         raise Unfit("it looks at other rows")
 
-    window = copies_in_reference = values_of_reference = merged_row = held_by_target = _other_rows
+    window = sortable = copies_in_reference = values_of_reference = merged_row = held_by_target = _other_rows

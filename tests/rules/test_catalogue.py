@@ -141,6 +141,29 @@ def test_typed_values(spark, ansi):
     }
 
 
+def test_numbers_in_text_keep_their_order(spark, ansi):
+    df = frame(
+        spark,
+        "id, g, at, n",
+        *("1, 'numbers', '9', '99'", "2, 'numbers', '10', '100'", "3, 'numbers', '10.5', '100.0'"),
+        *("4, 'hex', '0099', 'a'", "5, 'hex', '009A', 'b'", "6, 'hex', '0100', 'c'"),
+        *("7, 'ties', '1', '10'", "8, 'ties', '1', '9'", "9, 'ties', NULL, '-1'"),
+    )
+    assert breakers(
+        df,
+        rules.Increasing(column="n", order_by="at", group_by="g"),
+        rules.Decreasing(column="n", order_by="at", group_by="g", strictly=False),
+        rules.Increasing(name="only_where", column="id", order_by="at", where="g = 'numbers'"),
+        rules.Unique(column="g", keep="last", order_by=["at", "n"]),
+        rules.Unique(name="first", column="g", keep="first", order_by=["at", "n"]),
+    ) == {
+        "n_increasing": [3],
+        "n_decreasing": [2, 5, 6, 7],
+        "g_unique": [1, 2, 4, 5, 8, 9],
+        "first": [2, 3, 5, 6, 7, 9],
+    }
+
+
 def test_rows_among_their_neighbours(spark, ansi):
     df = frame(
         spark,
