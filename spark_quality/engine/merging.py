@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
-from pyspark.sql.types import StringType
 
 from spark_quality import platform, sql
 from spark_quality.config.models import Target
@@ -16,7 +15,8 @@ from spark_quality.errors import ConfigError
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
 from spark_quality.settings import nearest
-from spark_quality.sql.ordering import Ordering, packed
+from spark_quality.sql.fields import Field
+from spark_quality.sql.ordering import is_older, packed, sortable
 
 CHANGE_FEED = ("_change_type", "_commit_version", "_commit_timestamp")
 
@@ -27,7 +27,7 @@ class Merging:
         written = {name.lower() for name in fit.written}
         self.keys = [self._column("keys", name) for name in target.keys]
         self.order = [self._column("order_by", name) for name in target.order_by]
-        self.ordering = Ordering(self.order, [name for name in self.order if batch.columns[name] == StringType()])
+        self.order_fields = [Field((name,), batch.columns[name]) for name in self.order]
         if unwritten := [key for key in self.keys if key.lower() not in written]:
             raise ConfigError(f"target.keys: {unwritten[0]} is a key, so it must be written to the table.")
         self.order_is_stored = bool(self.order) and all(name.lower() in written for name in self.order)
@@ -88,13 +88,14 @@ class Merging:
             raise ConfigError(f"target.keys: the table has no column {absent[0]!r}.")
         pairs = [(sql.name(key), sql.name(key)) for key in self.keys]
         compares = self.order_is_stored and all(name.lower() in have for name in self.order)
-        own = self.ordering.of()
+        own = [field.value for field in self.order_fields]
         wanted = [f"max({packed(own)})" if compares else "count(1)", *(f"first({sql.name(name)})" for name in kept)]
         found, *values = lookups.look_up(self.layers, stored, pairs, wanted)
         self.kept = dict(zip(kept, values, strict=True))
         self.exists = f"({found} IS NOT NULL)"
         if compares:
-            self.stale = sql.is_true(self.ordering.is_older(own, [f"{found}.o{index}" for index in range(len(own))]))
+            theirs = [f"{found}.o{index}" for index in range(len(own))]
+            self.stale = sql.is_true(is_older(self.order_fields, own, theirs))
 
     def null_keys(self, applies: str) -> Check:
         broken = sql.any_of(f"{sql.name(key)} IS NULL" for key in self.keys)
@@ -111,7 +112,7 @@ class Merging:
                 "merge_keys_unique", "constraint", sentence, applies=going, broken=broken, values=self._values
             )
             return [unique], self.preimage
-        latest = self.ordering.latest_first(lambda holds: self.layers.add(f"bool_and({holds}) OVER ({copies})"))
+        latest = [f"{value} DESC NULLS LAST" for value in sortable(self.order_fields, copies, self.layers.add)]
         if self.delete != "false":
             cut = self.layers.add(f"max(IF({self._unordered_delete}, {ROW}, NULL)) OVER ({copies})")
             self.forced = sql.is_true(f"{ROW} >= {cut}")

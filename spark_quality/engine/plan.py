@@ -27,8 +27,7 @@ from spark_quality.schema import policy, types
 from spark_quality.schema.differences import compare
 from spark_quality.schema.policy import Fit
 from spark_quality.schema.stored import StoredTable
-from spark_quality.sql.fields import find
-from spark_quality.sql.ordering import Ordering
+from spark_quality.sql.fields import Field, find
 from spark_quality.sql.reading import column_paths
 
 DELETE, SUPERSEDED, FORCED = "_dq_delete", "_dq_superseded", "_dq_forced"
@@ -66,7 +65,7 @@ class Plan:
     wholes: list[Whole] = field(default_factory=list)
     delete: str = "false"
     superseded: str = "false"
-    stored_order: Ordering | None = None  # A merge's order, where the table holds it.
+    stored_order: list[Field] = field(default_factory=list)  # A merge's order, where the table holds it.
 
     def narrow(self) -> DataFrame:
         """Only what is needed after the rules have run. Values as they arrived are kept for bad rows alone."""
@@ -261,4 +260,4 @@ def _admit(task: Task, plan: Plan, merging: Merging | None) -> None:
         masks.add_stage(batch.layers, _named(plan, task, checks))
         batch.layers.put({DELETE: merging.delete, SUPERSEDED: superseded, FORCED: merging.forced})
         plan.delete, plan.superseded = DELETE, SUPERSEDED
-        plan.stored_order = merging.ordering if merging.order_is_stored else None
+        plan.stored_order = merging.order_fields if merging.order_is_stored else []

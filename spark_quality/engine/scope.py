@@ -162,13 +162,7 @@ class RowScope:
         return self.layers.add(expression, WINDOW)
 
     def sortable(self, fields: Sequence[Field], partition: str) -> list[str]:
-        def holds_for_all(condition: str) -> str:
-            return self.layers.add(f"bool_and({condition}) OVER ({partition})", EXPRESSION)
-
-        values = []
-        for item in fields:
-            values += sortable(item.value, holds_for_all) if sql.kind(item.dtype) == "string" else [item.value]
-        return values
+        return sortable(fields, partition, lambda window: self.layers.add(window, EXPRESSION))
 
     def copies_in_reference(self, reference: str, keys: Sequence[Field], fields: Sequence[str]) -> str:
         frame = self.compiler.surroundings.reference(reference)

@@ -15,6 +15,7 @@ from spark_quality.lake.target import TargetTable
 from spark_quality.rules.base import FLAGGING
 from spark_quality.schema import types
 from spark_quality.schema.stored import GENERATED, IDENTITY
+from spark_quality.sql.ordering import is_older
 
 _NOTE = "spark.databricks.delta.commitInfo.userMetadata"
 _WRITE = "spark.databricks.delta.write."
@@ -61,7 +62,8 @@ def _statement(target: TargetTable, view: str, columns: list[str], plan: Plan) -
     current = "true"
     if order := plan.stored_order:
         # The plan has already set older rows aside; this also holds against a job that commits in between.
-        current = f"(NOT {order.is_older(order.of('s.'), order.of('t.'))} OR s.{FORCED})"
+        new, old = ([f"{side}.{field.value}" for field in order] for side in "st")
+        current = f"(NOT {is_older(order, new, old)} OR s.{FORCED})"
     missing = {place.key for place in fit.missing}
     fixed = {column.name for column in fit.table.fields if IDENTITY in column.metadata}
     updated = {name: _kept(sql.name(name), fit.written.get(name), (name.lower(),), missing) for name in columns}

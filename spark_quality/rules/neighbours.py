@@ -89,7 +89,7 @@ class Increasing(_OneColumn):
         ties = [f"{value} {'ASC' if rises else 'DESC'}" for value in scope.sortable([field], group)]
         ordering = ", ".join([*scope.sortable(order, group), *ties])
         before = scope.window(f"lag({field.value}) OVER ({group} ORDER BY {ordering})")
-        new, old = comparable(field.value, before) if sql.kind(field.dtype) == "string" else (field.value, before)
+        new, old = comparable(field, field.value, before)
         operator = (">" if rises else "<") + ("" if self.strictly else "=")
         return self._judged(f"{before} IS NULL OR {new} {operator} {old}", field)
 

@@ -164,6 +164,15 @@ def test_numbers_in_text_keep_their_order(spark, ansi):
     }
 
 
+def test_text_with_a_collation_is_sorted_by_it(spark):
+    if spark.version.startswith("3."):
+        pytest.skip("Collations came with Spark 4.")
+    df = frame(spark, "id, s", "1, 'a'", "2, 'B'").selectExpr("id", "0 AS g", "s COLLATE UNICODE AS s")
+    assert breakers(
+        df, rules.Unique(column="g", keep="last", order_by="s"), rules.Decreasing(column="s", order_by="id")
+    ) == {"g_unique": [1], "s_decreasing": [2]}
+
+
 def test_rows_among_their_neighbours(spark, ansi):
     df = frame(
         spark,
