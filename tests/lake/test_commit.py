@@ -80,7 +80,6 @@ def test_an_error_is_believed_only_where_the_history_agrees(spark, tmp_path, fau
     assert sorted(row["target_version"] or 0 for row in stored(path, "_runs")) == [0, 1, 2, 3]
 
 
-@pytest.mark.slow
 def test_a_retry_after_the_log_was_cleaned(spark, tmp_path, fault):
     path = tmp_path / "t"
     gate = gate_at(path, *RULES, target={"properties": {"delta.checkpointInterval": "2"}})

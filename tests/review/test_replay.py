@@ -54,7 +54,6 @@ def test_what_passes_is_loaded_once_and_the_rest_stays_with_its_new_violations(s
     assert (again.rows.input, again.rules["id_unique"].failed, ids(stored(path))) == (2, 1, [1, 2, 3])
 
 
-@pytest.mark.slow
 def test_a_crash_at_each_step_and_two_replays_at_once_load_each_record_once(spark, tmp_path, monkeypatch):
     path, write = tmp_path / "t", Table.write
     gate = gate_at(path, CURRENCY)
@@ -79,7 +78,6 @@ def test_a_crash_at_each_step_and_two_replays_at_once_load_each_record_once(spar
     assert {(row["status"], len(row["claims"])) for row in stored(path, "_quarantine")} == {("replayed", 0)}
 
 
-@pytest.mark.slow
 def test_records_of_older_schemas_are_replayed_and_a_copy_is_left_alone(spark, tmp_path):
     path = tmp_path / "t"
     copying = Between(column="id", max=4, action="flag_and_quarantine")
@@ -96,7 +94,6 @@ def test_records_of_older_schemas_are_replayed_and_a_copy_is_left_alone(spark, t
     assert sorted((row["id"], row["note"]) for row in stored(path)) == [(1, None), (2, "new"), (5, None)]
 
 
-@pytest.mark.slow
 def test_a_fix_to_a_copy_mends_the_row_of_a_merge_target(spark, tmp_path, monkeypatch):
     path = tmp_path / "t"
     rule = Between(column="amount", max=10, action="flag_and_quarantine")
@@ -111,7 +108,6 @@ def test_a_fix_to_a_copy_mends_the_row_of_a_merge_target(spark, tmp_path, monkey
     assert states(gate, spark) == {1: "replayed", 2: "pending", 3: "pending"}
 
 
-@pytest.mark.slow
 def test_a_record_is_not_judged_by_the_other_replayed_records(spark, tmp_path):
     path = tmp_path / "t"
     gate = gate_at(path, Outlier(column="amount", method="iqr"), Gapless(column="id"), CURRENCY)
@@ -123,7 +119,6 @@ def test_a_record_is_not_judged_by_the_other_replayed_records(spark, tmp_path):
     assert gate.replay(spark, dry_run=True).rows.written == 0
 
 
-@pytest.mark.slow
 def test_an_overwrite_supersedes_the_records_of_what_it_replaces(spark, tmp_path):
     path = tmp_path / "t"
     for number, day in enumerate((1, 2, 1)):
@@ -142,7 +137,6 @@ def test_an_overwrite_supersedes_the_records_of_what_it_replaces(spark, tmp_path
     assert ids(stored(path)) == [0, 4]
 
 
-@pytest.mark.slow
 def test_without_an_order_a_replay_replaces_no_stored_row(spark, tmp_path):
     path, columns = tmp_path / "t", "id, currency, state"
     gate = gate_at(path, CURRENCY, target={"mode": "merge", "keys": "id"})
@@ -154,7 +148,6 @@ def test_without_an_order_a_replay_replaces_no_stored_row(spark, tmp_path):
     assert failures == [0, 1]
 
 
-@pytest.mark.slow
 def test_a_fix_that_gives_a_record_a_newer_schema_is_applied_once(spark, tmp_path):
     gate = gate_at(tmp_path / "t", CURRENCY, schema={"on_new_column": "add"})
     gate.write(frame(spark, "currency, amount", "'UDS', 1"))

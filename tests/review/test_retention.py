@@ -19,7 +19,6 @@ def kept(path, suffix):
     return sorted(json.loads(row["record"])["id"] for row in stored(path, suffix))
 
 
-@pytest.mark.slow
 def test_discard_erase_and_purge(spark, tmp_path):
     path, columns = tmp_path / "t", "id, customer, amount, email"
     gate = gate_at(path, *RULES, sensitive=["email"])

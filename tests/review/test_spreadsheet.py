@@ -63,7 +63,6 @@ def test_the_nearest_allowed_value():
     assert [closest(typed, ["USD", "EUR", "GBP"]) for typed in ("UDS", " eur", "JPY")] == ["USD", "EUR", None]
 
 
-@pytest.mark.slow
 def test_only_the_edited_cells_change_a_record(spark, tmp_path):
     path, file = tmp_path / "t", tmp_path / "pending.csv"
     gate = gate_at(path, InSet(column="currency", values=("USD",)), sensitive=["email"])

@@ -159,7 +159,6 @@ def test_a_named_clustered_target_keeps_its_settings_through_an_overwrite(spark)
     assert not spark.catalog.tableExists("clustered_flagged")
 
 
-@pytest.mark.slow
 def test_a_run_is_not_skipped_once_its_rows_are_gone_or_its_files_differ(spark, tmp_path):
     gate, source = gate_at(tmp_path / "t"), tmp_path / "in.json"
     source.write_text('{"id": 1}')
