@@ -1,13 +1,33 @@
 """Small frames with no Python worker, and an independent look at what was stored."""
 
+from datetime import datetime, timezone
+
+from chispa import assert_df_equality
 from deltalake import DeltaTable
 
 import spark_quality as sq
+from spark_quality.lake.record import RunRecord
 
 
 def frame(spark, columns, *rows):
     """Rows are SQL tuples, as in frame(spark, "id, name", "1, 'a'", "2, NULL")."""
     return spark.sql(f"SELECT * FROM VALUES {', '.join(f'({row})' for row in rows)} AS t({columns})")
+
+
+def assert_same(found, expected):
+    """The frames have the same columns, types and rows. The rows may come in any order."""
+    assert_df_equality(found, expected, ignore_row_order=True, ignore_nullable=True, ignore_metadata=True)
+
+
+def assert_rows(found, columns, *rows):
+    """The same, with the expected frame given as for `frame`."""
+    assert_same(found, frame(found.sparkSession, columns, *rows))
+
+
+def run_record(**more):
+    times = dict.fromkeys(("started_at", "finished_at", "as_of"), datetime(2026, 1, 31, tzinfo=timezone.utc))
+    names = {"gate": "orders", "run_id": "a", "attempt_id": "first", "kind": "write", "status": "succeeded"}
+    return RunRecord(**(names | times | more))
 
 
 def gate_at(path, *rules, target=None, **settings):

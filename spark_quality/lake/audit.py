@@ -1,23 +1,26 @@
-"""The quarantine, flagged and runs tables. Their schemas are fixed, so that no drift in the data can break them."""
+"""The quarantine, flagged and runs tables. Their columns do not depend on the data, so no drift can break them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import fields
+import json
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from spark_quality import sql
 from spark_quality.config.models import Address, GateSpec
 from spark_quality.engine.checks import VIOLATIONS
-from spark_quality.errors import ConfigError, SparkQualityError
+from spark_quality.errors import ConfigError
+from spark_quality.lake import record
+from spark_quality.lake.encoding import JSON
+from spark_quality.lake.record import FORMAT_VERSION, RunRecord, refuse_newer_format
 from spark_quality.lake.table import Marker, Table
-from spark_quality.results import RowCounts
 
 Role = Literal["quarantine", "flagged", "runs"]
 
-FORMAT_PROPERTY, FORMAT_VERSION = "spark_quality.format_version", 1
+FORMAT_PROPERTY = "spark_quality.format_version"
 
 # Delta keeps statistics on the first few columns only, so the ones that are searched stand first.
 _FLAGGED = {
@@ -37,31 +40,22 @@ _QUARANTINE = {
     "claims": f"array<struct<attempt_id: string, run_id: string, status: string, violations: {VIOLATIONS}, "
     "correction: string, correction_schema: string, resolved_by: string, resolved_at: timestamp>>",
 }
-METRIC = {
-    **dict.fromkeys(("name", "metric", "series", "segment", "at", "verdict", "finding"), "string"),
-    **dict.fromkeys(("value", "expected", "low", "high"), "double"),
-    "parts": "array<double>",
-    "pieces": "int",
+COLUMNS: dict[Role, Mapping[str, str]] = {"flagged": _FLAGGED, "quarantine": _QUARANTINE, "runs": record.COLUMNS}
+
+# Every release has stored these columns, so a table that lacks one is somebody else's. It may lack any other.
+_SIGNATURE = {
+    "flagged": {"gate", "run_id", "attempt_id", "record_id", "violations", "record", "record_schema"},
+    "quarantine": {"gate", "run_id", "attempt_id", "record_id", "violations", "record", "status", "claims"},
+    "runs": {"gate", "run_id", "attempt_id", "kind", "status", "rows_input", "rules"},
 }
-_RUNS = {
-    **dict.fromkeys(("gate", "run_id", "attempt_id", "kind", "status"), "string"),
-    **dict.fromkeys(("started_at", "finished_at", "as_of"), "timestamp"),
-    **{f"rows_{count.name}": "bigint" for count in fields(RowCounts)},
-    "rules": "array<struct<name: string, check: string, action: string, status: string, evaluated: bigint, "
-    "failed: bigint, message: string, reason: string>>",
-    "drift": "array<struct<kind: string, column: string, old_type: string, new_type: string, action: string, "
-    "old_column: string>>",
-    "metrics": f"array<struct<{', '.join(f'`{name}`: {dtype}' for name, dtype in METRIC.items())}>>",
-    "stop_reasons": "array<struct<rule: string, message: string, records: array<string>>>",
-    **dict.fromkeys(("error", "record_schema", "target", "target_id", "replaces"), "string"),
-    "target_version": "bigint",
-    "revision": "int",
-    **dict.fromkeys(
-        ("rules_fingerprint", "variables_fingerprint", "files_fingerprint", "source", "certified_by"), "string"
-    ),
-    "tags": "map<string, string>",
-}
-COLUMNS: dict[Role, Mapping[str, str]] = {"flagged": _FLAGGED, "quarantine": _QUARANTINE, "runs": _RUNS}
+
+AS_JSON = f"to_json(struct(*), {sql.options(JSON)})"
+
+
+def records_frame(spark: SparkSession, records: Sequence[RunRecord]) -> DataFrame:
+    """Rows for the runs table. Spark parses them from a literal, which starts no Python worker."""
+    text = json.dumps([item.to_row() for item in records])
+    return spark.range(0, 1, 1, 1).select(F.inline(F.from_json(F.lit(text), f"array<struct<{ddl('runs')}>>", JSON)))
 
 
 def ddl(role: Role) -> str:
@@ -74,6 +68,7 @@ class AuditTable(Table):
         self.role = role
         self.ours = f"gate = {sql.text(gate)}"
         self._usable = False
+        self._is_older = False  # Whether the table lacks columns that this release has added.
 
     @classmethod
     def of(cls, spark: SparkSession, spec: GateSpec, role: Role) -> AuditTable:
@@ -86,22 +81,25 @@ class AuditTable(Table):
         """Also refuses a table that this release must not touch."""
         if not self._usable and (schema := self.schema()):
             stored = {row[0]: row[1] for row in self.ask(f"SHOW TBLPROPERTIES {self.name}")}
-            version = stored.get(FORMAT_PROPERTY, "1")
-            if not version.isdigit() or int(version) > FORMAT_VERSION:
-                raise SparkQualityError(
-                    f"The {self.role} table {self} has format version {version}, and this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade spark-quality."
-                )
-            if not COLUMNS[self.role].keys() <= set(schema.names):
+            refuse_newer_format(f"The {self.role} table {self}", stored.get(FORMAT_PROPERTY, "1"))
+            if not _SIGNATURE[self.role] <= set(schema.names):
                 raise ConfigError(
                     f"{self} exists and is not a {self.role} table. Set {self.role} to another table or path."
                 )
+            self._is_older = not COLUMNS[self.role].keys() <= set(schema.names)
             self._usable = True
         return self._usable
 
     def rows(self) -> DataFrame:
-        """This gate's rows, or none where the table has not been created."""
-        return self.read().where(self.ours) if self.exists() else self.shaped(self.spark.range(0), {})
+        """This gate's rows in this release's columns, or none where the table has not been created."""
+        if not self.exists():
+            return self.shaped(self.spark.range(0), {})
+        stored, known = self.read().where(self.ours), COLUMNS[self.role]
+        if (have := stored.columns) == list(known):
+            return stored
+        return stored.selectExpr(
+            *(name if name in have else f"CAST(NULL AS {known[name]}) AS {name}" for name in known)
+        )
 
     def shaped(self, frame: DataFrame, values: Mapping[str, str]) -> DataFrame:
         items = COLUMNS[self.role].items()
@@ -111,4 +109,4 @@ class AuditTable(Table):
         if not self.exists():
             settings = {"delta.autoOptimize.autoCompact": "true", "delta.dataSkippingNumIndexedCols": "6"}
             self.create(ddl(self.role), {FORMAT_PROPERTY: str(FORMAT_VERSION), **settings})
-        self.write(rows, options=marker.options if marker else None)
+        self.write(rows, options={"mergeSchema": str(self._is_older).lower(), **(marker.options if marker else {})})

@@ -11,6 +11,7 @@ from typing import Any
 from pyspark.sql import DataFrame, Row
 
 from spark_quality import sql
+from spark_quality.lake.record import Metric
 from spark_quality.monitors.series import MOST_POINTS, Past, Reading
 from spark_quality.monitors.settings import Monitor
 
@@ -19,12 +20,12 @@ ACCEPT = "kind = 'accept'"
 _FEWEST_KEPT = 100  # However old they are.
 
 
-def entry(monitor: Monitor, zone: str, reading: Reading, finding: str | None = None) -> dict[str, Any]:
-    return {"name": monitor.name, "metric": monitor.metric, "series": monitor.series(zone), **stored(reading, finding)}
+def entry(monitor: Monitor, zone: str, reading: Reading, finding: str | None = None) -> Metric:
+    return stored(reading, name=monitor.name, metric=monitor.metric, series=monitor.series(zone), finding=finding)
 
 
-def stored(reading: Reading, finding: str | None = None) -> dict[str, Any]:
-    return asdict(reading) | {"at": reading.at.isoformat(timespec="microseconds"), "finding": finding}
+def stored(reading: Reading, **about: Any) -> Metric:
+    return Metric(**{**asdict(reading), "at": reading.at.isoformat(timespec="microseconds"), **about})
 
 
 def reading(row: Row) -> Reading:

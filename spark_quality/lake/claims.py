@@ -5,14 +5,16 @@ Marking records after the write would load them twice after a crash, and marking
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+
 from pyspark.sql.functions import expr
 
 from spark_quality import sql
 from spark_quality.engine.plan import CORRECTION, IN_TARGET, MOVED, RECORD_ID
 from spark_quality.lake.audit import AuditTable
 from spark_quality.lake.commit import Commit
-from spark_quality.lake.journal import REPLAY
-from spark_quality.lake.run_records import Record
+from spark_quality.lake.record import REPLAY, RunRecord
+from spark_quality.results import RowCounts
 
 
 def settled(attempt: str) -> dict[str, str]:
@@ -35,8 +37,9 @@ def settle(quarantine: AuditTable, attempt_id: str, number: int) -> None:
     quarantine.run(f"UPDATE {quarantine.name} SET {changes} WHERE {quarantine.ours} AND exists(claims, c -> {over})")
 
 
+@dataclass
 class ReplayCommit(Commit):
-    """Expects `resolved_by` in the run's record."""
+    resolved_by: str = ""
 
     def for_quarantine(self) -> tuple[str, int]:
         return self.routes.copied, self.measured.copies  # The others are there already.
@@ -47,14 +50,14 @@ class ReplayCommit(Commit):
         # The next replay starts from the correction, and must not take another row's key for the copy's own.
         correction = f"IF({IN_TARGET} AND {MOVED}, NULL, {CORRECTION})"
         claim = {
-            "attempt_id": sql.text(record["attempt_id"]),
-            "run_id": sql.text(record["run_id"]),
+            "attempt_id": sql.text(record.attempt_id),
+            "run_id": sql.text(record.run_id),
             "status": sql.first_case(fates, "'replayed'"),
             "violations": routes.violations,
             "correction": correction,
             "correction_schema": f"IF({correction} IS NULL, NULL, {sql.text(sql.columns(routes.arrived.fields))})",
-            "resolved_by": sql.text(record["resolved_by"]),
-            "resolved_at": f"CAST({sql.text(record['finished_at'])} AS TIMESTAMP)",
+            "resolved_by": sql.text(self.resolved_by),
+            "resolved_at": sql.timestamp(record.finished_at),
         }
         quarantine = self.journal.quarantine
         quarantine.merge(
@@ -64,19 +67,18 @@ class ReplayCommit(Commit):
         )
         super().append_side_rows()
 
-    def _landed_long_ago(self) -> Record:
+    def _landed_long_ago(self) -> RunRecord:
         """The replay that took this number has left the log unrecorded. Its claims still name it."""
         journal, record = self.journal, self.record
-        if known := self._winner(journal.open(journal.target_id, record["run_id"])):
+        if known := self._winner(journal.open(journal.target_id, record.run_id)):
             return known
-        others = f"run_id = {sql.text(record['run_id'])} AND attempt_id != {sql.text(record['attempt_id'])}"
+        others = f"run_id = {sql.text(record.run_id)} AND attempt_id != {sql.text(record.attempt_id)}"
         found = journal.quarantine.rows().selectExpr("inline(claims)").where(others)
         counts = ("count(1) AS input", "count_if(status = 'pending') AS left", "max(resolved_at) AS at")
         attempts = found.groupBy("attempt_id").agg(*map(expr, counts)).collect()
         last = max(attempts, key=lambda row: row.at, default=None)
-        adopted: Record = record | {key: 0 for key in record if key.startswith("rows_")} | {"rules": [], "drift": []}
-        adopted |= {"attempt_id": last.attempt_id if last else "unknown", "target_id": journal.target_id}
-        if last:
-            adopted |= {"rows_input": last.input, "rows_quarantined": last.left, "rows_written": last.input - last.left}
+        rows = RowCounts(last.input, last.input - last.left, last.left) if last else RowCounts()
+        attempt = last.attempt_id if last else "unknown"
+        adopted = replace(record, attempt_id=attempt, target_id=journal.target_id, rows=rows, rules=(), drift=())
         journal.store(adopted, self.marker)
         return adopted

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pyspark.sql import DataFrame
@@ -15,10 +15,10 @@ from spark_quality.engine.batch import ROW
 from spark_quality.engine.decide import Measured
 from spark_quality.engine.plan import DELETE, FORCED
 from spark_quality.engine.routing import Routes
-from spark_quality.lake import adoption, encoding, merge, run_records
+from spark_quality.lake import adoption, encoding, merge
 from spark_quality.lake.audit import AuditTable
 from spark_quality.lake.journal import Journal, marker_name
-from spark_quality.lake.run_records import Record
+from spark_quality.lake.record import RunRecord
 from spark_quality.lake.table import Marker
 
 log = logging.getLogger("spark_quality")
@@ -30,14 +30,14 @@ _RECORDS_PER_FILE = 500_000
 @dataclass
 class Commit:
     journal: Journal
-    record: Record
+    record: RunRecord
     marker: Marker | None
     routes: Routes
     rows: DataFrame
     for_target: Callable[..., DataFrame]  # Takes the working columns to keep.
     measured: Measured
 
-    def land(self, flag_column: str | None, earlier: Sequence[Record] | None, *, sealed: bool) -> Record:
+    def land(self, flag_column: str | None, earlier: Sequence[RunRecord] | None, *, sealed: bool) -> RunRecord:
         """Return the record of the attempt that won. `earlier` is None where no other attempt can have side rows.
 
         Side rows are never removed after an error, because the target's commit may still land.
@@ -65,15 +65,15 @@ class Commit:
         tasks.append(partial(journal.record, found, version))
         try:
             platform.side_by_side(journal.spark, tasks)
-            if winner["replaces"]:
+            if winner.replaces:
                 journal.supersede()
         except Exception as error:
             log.warning("The run has landed. The next run will store its record: %s", platform.describe(error))
         return winner
 
-    def _winner(self, found: Sequence[Record]) -> Record | None:
-        place = self.record["run_id"], self.record["revision"]
-        return next((record for record in found if (record["run_id"], record["revision"]) == place), None)
+    def _winner(self, found: Sequence[RunRecord]) -> RunRecord | None:
+        place = self.record.run_id, self.record.revision
+        return next((record for record in found if (record.run_id, record.revision) == place), None)
 
     def append_side_rows(self) -> None:
         journal, routes, counts = self.journal, self.routes, self.measured.rows
@@ -91,12 +91,12 @@ class Commit:
 
     def _append(self, table: AuditTable, condition: str, count: int) -> None:
         routes, record = self.routes, self.record
-        values = {key: sql.text(record[key]) for key in ("gate", "run_id", "attempt_id")}
+        values = {key: sql.text(getattr(record, key)) for key in ("gate", "run_id", "attempt_id")}
         values |= {
-            "record_id": f"concat({sql.text(record['attempt_id'])}, '-', {ROW})",
+            "record_id": f"concat({sql.text(record.attempt_id)}, '-', {ROW})",
             # Spark puts a plain time into generated code, which it would then compile anew for each run.
-            "recorded_at": f"array(CAST({sql.text(record['finished_at'])} AS timestamp))[int({ROW} & 0)]",
-            "revision": str(record["revision"]),
+            "recorded_at": f"array({sql.timestamp(record.finished_at)})[int({ROW} & 0)]",
+            "revision": str(record.revision),
             "violations": routes.violations,
             "record": encoding.encoded(routes.originals, routes.arrived),
             "record_schema": sql.text(sql.columns(routes.arrived.fields)),
@@ -120,13 +120,13 @@ class Commit:
 
     def write_target(self, flag_column: str | None, *, sealed: bool) -> None:
         target, plan, counts = self.journal.target, self.routes.plan, self.measured.rows
-        settings, note = target.settings, run_records.as_note(self.record)
+        settings, note = target.settings, self.record.to_note()
         stored = {column.name.lower() for column in plan.fit.table.fields}
         grows = plan.fit.adds or bool(stored and flag_column and flag_column.lower() not in stored)
         options = {"mergeSchema": str(grows).lower()}
         if settings.mode != "merge":
-            if self.record["replaces"]:  # With no condition, Delta would also drop the table's clustering.
-                options["replaceWhere"] = self.record["replaces"]
+            if self.record.replaces:  # With no condition, Delta would also drop the table's clustering.
+                options["replaceWhere"] = self.record.replaces
             target.commit(self.for_target(), settings.mode, note, self.marker, options)
             return
         if grows:
@@ -141,21 +141,21 @@ class Commit:
 
     def _seal(self) -> None:
         """Commit the run with no rows. Only a marker makes Delta do that."""
-        target, marker = self.journal.target, self.marker or Marker(marker_name("empty", self.record["attempt_id"]), 0)
-        target.commit(target.no_rows(), "append", run_records.as_note(self.record), marker, {})
+        target, marker = self.journal.target, self.marker or Marker(marker_name("empty", self.record.attempt_id), 0)
+        target.commit(target.no_rows(), "append", self.record.to_note(), marker, {})
 
-    def _without_the_target(self) -> Record:
+    def _without_the_target(self) -> RunRecord:
         """A batch that is quarantined whole has no schema for the target, so its record is its commit."""
-        self.journal.store(self.record | {"replaces": None}, self.marker)
-        landed = self.journal.open(self.journal.target_id, self.record["run_id"])
+        self.journal.store(replace(self.record, replaces=None), self.marker)
+        landed = self.journal.open(self.journal.target_id, self.record.run_id)
         self.journal.tidy(landed)
         return self._winner(landed) or self.record
 
-    def _landed_long_ago(self) -> Record:
+    def _landed_long_ago(self) -> RunRecord:
         """Delta knew the marker, and the commit that brought it has left the log."""
         journal, record = self.journal, self.record
-        if known := self._winner(journal.open(journal.target_id, record["run_id"])):
+        if known := self._winner(journal.open(journal.target_id, record.run_id)):
             return known
-        adopted = adoption.adopted(record, adoption.traces(journal, record)) | {"target_id": journal.target_id}
+        adopted = replace(adoption.adopted(record, adoption.traces(journal, record)), target_id=journal.target_id)
         journal.store(adopted, self.marker)
         return adopted

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from pyspark.sql import DataFrame, Row, SparkSession
@@ -12,15 +13,12 @@ from pyspark.sql import DataFrame, Row, SparkSession
 from spark_quality import platform, sql
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import ConfigError
-from spark_quality.lake import run_records
-from spark_quality.lake.audit import AuditTable
-from spark_quality.lake.run_records import Record
+from spark_quality.lake.audit import AS_JSON, AuditTable, records_frame
+from spark_quality.lake.record import GUESSED, REPLAY, RunRecord
 from spark_quality.lake.table import Marker
 from spark_quality.lake.target import TargetTable
 
 LANDED = "status = 'succeeded' AND kind IN ('write', 'replay')"
-GUESSED = "unknown"  # The files' fingerprint of a record whose attempt may not be the one that landed.
-REPLAY = "replay/"  # A replay's run id is this and its number.
 REPLAY_NUMBER = f"IF(kind = 'replay', try_cast(substr(run_id, {len(REPLAY) + 1}) AS BIGINT), NULL)"
 
 IS_LATEST = "revision = max(revision) OVER (PARTITION BY run_id)"  # Over landed records: no rerun has followed.
@@ -62,54 +60,64 @@ class Journal:
         wanted = "false" if run_id is None else f"run_id = {sql.text(run_id)}"
         found = {
             "version": "max(target_version)",
-            "records": f"collect_list(IF({wanted}, {run_records.AS_JSON}, NULL))",
+            "records": f"collect_list(IF({wanted}, {AS_JSON}, NULL))",
         }
         return sql.grouped(self.runs.rows().where(LANDED), ["target_id"], found).collect()
 
-    def open(self, target_id: str | None, run_id: str | None = None, survey: list[Row] | None = None) -> list[Record]:
+    def open(
+        self, target_id: str | None, run_id: str | None = None, survey: list[Row] | None = None
+    ) -> list[RunRecord]:
         """Find how far the runs table has come, and return what it holds of a run id."""
         rows = self.survey(run_id) if survey is None else survey
         self.target_id = target_id
         self.seen = max((row.version for row in rows if row.k0 == target_id and row.version is not None), default=-1)
-        return [json.loads(record) for row in rows for record in row.records]
+        return [RunRecord.from_row(json.loads(record)) for row in rows for record in row.records]
 
-    def unrecorded(self) -> tuple[list[Record], int]:
+    def unrecorded(self) -> tuple[list[RunRecord], int]:
         """The runs that the target's history has and the runs table may lack, and the last version looked at."""
         commits = self.target.history(self.seen) if self.target_id else []
-        found = run_records.in_commits(commits, self.gate, self.target_id or "")
-        return found, max((commit.version for commit in commits), default=self.seen)
+        found: dict[str, RunRecord] = {}
+        for commit in commits:
+            if record := RunRecord.from_note(commit.userMetadata, self.gate):
+                # A compaction that follows a commit can repeat its note.
+                found.setdefault(
+                    record.attempt_id, replace(record, target_version=commit.version, target_id=self.target_id)
+                )
+        return list(found.values()), max((commit.version for commit in commits), default=self.seen)
 
-    def record(self, found: Sequence[Record], up_to: int) -> None:
+    def record(self, found: Sequence[RunRecord], up_to: int) -> None:
         """Oldest first, each with its version as marker: however many jobs do this, each record is stored once."""
         for record in found:
-            self.store(record, Marker(marker_name("runs", self.gate, record["target_id"]), record["target_version"]))
+            self.store(
+                record, Marker(marker_name("runs", self.gate, str(record.target_id)), record.target_version or 0)
+            )
         self.seen = up_to
 
-    def store(self, record: Record, marker: Marker | None = None) -> None:
-        self.runs.append(run_records.as_frame(self.spark, [record]), marker)
+    def store(self, record: RunRecord, marker: Marker | None = None) -> None:
+        self.runs.append(records_frame(self.spark, [record]), marker)
 
-    def tidying(self, landed: Sequence[Record]) -> list[Callable[[], None]]:
+    def tidying(self, landed: Sequence[RunRecord]) -> list[Callable[[], None]]:
         """Tasks that remove the side rows of attempts whose place the landed records of one run id have taken."""
-        latest = max(landed, key=lambda record: record["revision"])
-        is_sure = all(record["files_fingerprint"] != GUESSED for record in landed)
+        latest = max(landed, key=lambda record: record.revision)
+        is_sure = all(record.files_fingerprint != GUESSED for record in landed)
         return [partial(self._tidy, table, latest, landed) for table in self.sides if is_sure]
 
-    def _tidy(self, table: AuditTable, latest: Record, landed: Sequence[Record]) -> None:
+    def _tidy(self, table: AuditTable, latest: RunRecord, landed: Sequence[RunRecord]) -> None:
         if not table.exists():
             return
-        run = f"{table.ours} AND run_id = {sql.text(latest['run_id'])} AND revision <= {latest['revision']}"
+        run = f"{table.ours} AND run_id = {sql.text(latest.run_id)} AND revision <= {latest.revision}"
         kept = landed if table is self.quarantine else [latest]
         # A loser of an earlier revision is only known as one where that revision's winner is known.
-        known = ", ".join(str(record["revision"]) for record in landed)
-        attempts = sql.texts(record["attempt_id"] for record in kept)
+        known = ", ".join(str(record.revision) for record in landed)
+        attempts = sql.texts(record.attempt_id for record in kept)
         table.run(f"DELETE FROM {table.name} WHERE {run} AND revision IN ({known}) AND attempt_id NOT IN ({attempts})")
-        if table is self.quarantine and latest["revision"] > 0:
+        if table is self.quarantine and latest.revision > 0:
             table.run(
                 f"UPDATE {table.name} SET status = 'superseded', resolved_at = current_timestamp(), resolved_by_run = "
-                f"run_id WHERE {run} AND revision < {latest['revision']} AND status = 'pending'"
+                f"run_id WHERE {run} AND revision < {latest.revision} AND status = 'pending'"
             )
 
-    def tidy(self, landed: Sequence[Record]) -> None:
+    def tidy(self, landed: Sequence[RunRecord]) -> None:
         platform.side_by_side(self.spark, self.tidying(landed))
 
     def supersede(self) -> None:
@@ -127,15 +135,15 @@ class Journal:
         fingerprint: str | None = signed.selectExpr("max_by(rules_fingerprint, finished_at)").collect()[0][0]
         return fingerprint
 
-    def was_undone(self, record: Record) -> bool:
+    def was_undone(self, record: RunRecord) -> bool:
         """RESTORE and REPLACE take a run's rows out of the table, and leave its marker in."""
-        if record["target_version"] is None:
+        if record.target_version is None:
             return False
         ancestor = math.inf  # Walk back along the versions that today's table comes from.
-        for commit in reversed(self.target.history(record["target_version"])):
+        for commit in reversed(self.target.history(record.target_version)):
             if commit.version <= ancestor and "REPLACE TABLE" in commit.operation:
                 return True
             if commit.version <= ancestor and commit.operation == "RESTORE":
                 version = str(commit.operationParameters.get("version"))
                 ancestor = int(version) if version.isdigit() else -1
-        return bool(ancestor < record["target_version"])
+        return bool(ancestor < record.target_version)

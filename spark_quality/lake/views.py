@@ -11,8 +11,8 @@ from pyspark.sql.types import DataType, StringType, StructType
 
 from spark_quality import sql
 from spark_quality.config.models import GateSpec
-from spark_quality.lake import claims, encoding, run_records
-from spark_quality.lake.audit import COLUMNS, AuditTable
+from spark_quality.lake import claims, encoding
+from spark_quality.lake.audit import COLUMNS, AuditTable, records_frame
 from spark_quality.lake.journal import IS_LATEST, LANDED, REPLAY_NUMBER, Journal, standing
 from spark_quality.schema import types
 
@@ -30,11 +30,11 @@ def _records_of_runs(spark: SparkSession, spec: GateSpec) -> DataFrame:
     journal = Journal(spark, spec)
     journal.open(journal.target.detail().id if journal.target.exists() else None)
     late, _ = journal.unrecorded()
-    stored = journal.runs.rows().select(*COLUMNS["runs"])
+    stored = journal.runs.rows()
     if not late:
         return stored
-    known = sql.texts(record["attempt_id"] for record in late)
-    return stored.where(f"NOT ({LANDED} AND attempt_id IN ({known}))").union(run_records.as_frame(spark, late))
+    known = sql.texts(record.attempt_id for record in late)
+    return stored.where(f"NOT ({LANDED} AND attempt_id IN ({known}))").union(records_frame(spark, late))
 
 
 def rule_results(spark: SparkSession, spec: GateSpec) -> DataFrame:

@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import ConfigError, JobStopped, SchemaDriftError
-from spark_quality.lake import run_records
 from spark_quality.lake.journal import Journal
+from spark_quality.lake.record import RunRecord
 from spark_quality.results import RunResult
 from spark_quality.runs import judging
 from spark_quality.runs.inputs import References
@@ -25,5 +25,5 @@ def certify(spec: GateSpec, frame: DataFrame, by: str, references: References, a
         error = SchemaDriftError if any(item.action == "stopped" for item in result.drift) else JobStopped
         raise error(result, "The gate was not certified.")
     about = {"attempt_id": result.run_id, "target": str(journal.target), "rules_fingerprint": spec._fingerprint}
-    journal.store(run_records.from_result(result, certified_by=by, **about))
+    journal.store(RunRecord.from_result(result, certified_by=by, **about))
     return result

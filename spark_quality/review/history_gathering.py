@@ -17,7 +17,9 @@ from pyspark.sql import functions as F
 
 from spark_quality import sql
 from spark_quality.config.models import GateSpec
-from spark_quality.lake import baselines, encoding, run_records, views
+from spark_quality.lake import baselines, views
+from spark_quality.lake.audit import AS_JSON
+from spark_quality.lake.record import RunRecord
 from spark_quality.monitors.findings import figure
 from spark_quality.results import Drift, RowCounts, RunResult
 from spark_quality.review import history_samples
@@ -64,7 +66,7 @@ def for_report(spark: SparkSession, spec: GateSpec, result: RunResult | None = N
     if result.violations is not None:
         samples = history_samples.of_violations(spec, result.violations)
     else:
-        samples = history_samples.of_record(spark, spec, stored[0]) if stored else {}
+        samples = history_samples.of_record(spark, spec, RunRecord.from_row(stored[0])) if stored else {}
     return replace(history, latest=replace(result, violations=None), samples=samples)
 
 
@@ -92,7 +94,7 @@ def _gather(spark: SparkSession, spec: GateSpec, last: int, run_id: str | None =
         gate=spec.name,
         target=str(spec.target),
         gathered_at=moment,
-        latest=run_records.to_result(found["head"][0]) if found["head"] else None,
+        latest=RunRecord.from_row(found["head"][0]).to_result() if found["head"] else None,
         runs=tuple(_built(Run, row) for row in _descending(found["runs"], "as_of", "finished_at")),
         periods=tuple(_built(Period, row) for row in periods),
         rules=_trends([row["period"] for row in periods], found["counts"], found["sources"]),
@@ -106,8 +108,7 @@ def _gather(spark: SparkSession, spec: GateSpec, last: int, run_id: str | None =
 
 def _collected(**queries: DataFrame) -> Mapping[str, Rows]:
     """Run the queries as one, so that a run that lands meanwhile is in all of them or in none."""
-    as_json = f"to_json(struct(*), {sql.options(encoding.JSON)})"
-    tagged = (query.selectExpr(sql.text(name), as_json) for name, query in queries.items())
+    tagged = (query.selectExpr(sql.text(name), AS_JSON) for name, query in queries.items())
     found = defaultdict(list)
     for name, text in reduce(lambda one, other: one.union(other), tagged).collect():
         found[name].append(json.loads(text))

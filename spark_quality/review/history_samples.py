@@ -13,6 +13,7 @@ from spark_quality import sql
 from spark_quality.config.models import GateSpec
 from spark_quality.lake import encoding
 from spark_quality.lake.audit import AuditTable
+from spark_quality.lake.record import RunRecord
 from spark_quality.report.wording import MASK, shortened
 from spark_quality.review.history import Sample
 from spark_quality.schema import types
@@ -31,15 +32,15 @@ def of_violations(spec: GateSpec, violations: DataFrame) -> Samples:
     return _picked(spec, rows.selectExpr("*", "monotonically_increasing_id() AS record_id"))
 
 
-def of_record(spark: SparkSession, spec: GateSpec, run: Mapping[str, Any]) -> Samples:
+def of_record(spark: SparkSession, spec: GateSpec, run: RunRecord) -> Samples:
     """From what a run has stored. The records behind a stop that no single rule caused are under the empty name."""
-    if run["status"] != "succeeded":
-        stops = {stop["rule"] or "": stop["records"][:_PER_RULE] for stop in run["stop_reasons"] if stop["records"]}
+    if run.status != "succeeded":
+        stops = {stop.rule or "": stop.records[:_PER_RULE] for stop in run.stop_reasons if stop.records}
         return {name: tuple(_of_stop(spec, name, text) for text in texts) for name, texts in stops.items()}
     rows = AuditTable.of(spark, spec, "quarantine").rows().select("attempt_id", "record_id", "record", "violations")
     if spec.audit_table("flagged"):
         rows = rows.union(AuditTable.of(spark, spec, "flagged").rows().select(*rows.columns))
-    return _picked(spec, rows.where(f"attempt_id = {sql.text(run['attempt_id'])}"))
+    return _picked(spec, rows.where(f"attempt_id = {sql.text(run.attempt_id)}"))
 
 
 def sample(spec: GateSpec, record: str | None, values: Mapping[str, str | None]) -> Sample:

@@ -17,8 +17,9 @@ from spark_quality.config.models import GateSpec
 from spark_quality.engine import blame
 from spark_quality.engine.plan import Plan
 from spark_quality.errors import ConfigError, SparkQualityError
-from spark_quality.lake import baselines, run_records, views
+from spark_quality.lake import baselines, views
 from spark_quality.lake.journal import Journal
+from spark_quality.lake.record import RunRecord
 from spark_quality.monitors import acceptance, findings
 from spark_quality.monitors.buckets import EPOCH
 from spark_quality.monitors.detectors import Band, Detector, Point
@@ -70,8 +71,8 @@ class _Visit:
             started_at=self.started_at,
             finished_at=inputs.now(),
         )
-        about = {"attempt_id": result.run_id, "target": str(self.journal.target), "metrics": self.watched.metrics}
-        self.journal.store(run_records.from_result(result, **about, **more))
+        about = {"target": str(self.journal.target), "metrics": tuple(self.watched.metrics)}
+        self.journal.store(RunRecord.from_result(result, **about, **more))
         return result
 
 
@@ -184,7 +185,7 @@ def accept(spark: SparkSession, spec: GateSpec, name: str | None, segment: str |
         }
         for item in acceptance.accepted(list(map(baselines.reading, group)), held, settled, once=once):
             about = {key: group[-1][key] for key in ("name", "metric", "series")}
-            visit.watched.metrics.append(about | baselines.stored(item))
+            visit.watched.metrics.append(baselines.stored(item, **about))
     if visit.watched.metrics:
         visit.stored()
-    return list(dict.fromkeys(entry["name"] for entry in visit.watched.metrics))
+    return list(dict.fromkeys(entry.name for entry in visit.watched.metrics))

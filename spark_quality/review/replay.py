@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
 from datetime import datetime
-from functools import reduce
+from functools import partial, reduce
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
@@ -15,9 +15,9 @@ from spark_quality import platform, sql
 from spark_quality.config.models import GateSpec, SchemaPolicy
 from spark_quality.engine.plan import CORRECTION, IN_TARGET, MOVED, RECORD_ID, STILL_BROKEN
 from spark_quality.errors import ConfigError, JobStopped, SparkQualityError
-from spark_quality.lake import claims, encoding, run_records, views
-from spark_quality.lake.journal import REPLAY, Journal, marker_name
-from spark_quality.lake.run_records import Record
+from spark_quality.lake import claims, encoding, views
+from spark_quality.lake.journal import Journal, marker_name
+from spark_quality.lake.record import REPLAY, RunRecord
 from spark_quality.lake.table import TRIES, Marker
 from spark_quality.results import RowCounts, RuleResult, RunResult
 from spark_quality.review import edits, selection
@@ -183,23 +183,20 @@ class _ReplayAttempt(Attempt):
     """Attempts that want the same number share a run id, and one marker per gate lets only one of them land."""
 
     kind = "replay"
-    commit_type = claims.ReplayCommit
 
     def __init__(self, replay: Replay, frame: DataFrame) -> None:
         self.number, self.by = replay.number + 1, replay.by
         request = Request(f"{REPLAY}{self.number}", references=replay.references, as_of=replay.as_of)
         super().__init__(replay.spec, frame, request, replay.journal)
         self.task = replace(self.task, replay=True, can_stop=False)
+        self.commit_type = partial(claims.ReplayCommit, resolved_by=selection.who(replay.spark, self.by))
 
     @property
     def marker(self) -> Marker:
         return Marker(marker_name("replay", self.spec.name), self.number)
 
-    def landed_before(self, winner: Record) -> RunResult:
-        return run_records.to_result(winner, already_committed=True)
-
-    def _record(self, result: RunResult) -> Record:
-        return super()._record(result) | {"resolved_by": selection.who(self.journal.spark, self.by)}
+    def landed_before(self, winner: RunRecord) -> RunResult:
+        return winner.to_result(already_committed=True)
 
     def _vet(self, found: Evaluation) -> None:
         unable = {item.check.name for item in found.plan.masks.marked if item.check.skipped}

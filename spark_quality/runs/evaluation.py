@@ -21,6 +21,7 @@ from spark_quality.engine.plan import Plan, Task
 from spark_quality.engine.routing import Routes
 from spark_quality.errors import JobStopped, SchemaDriftError, SparkQualityError
 from spark_quality.lake import encoding, snapshot
+from spark_quality.lake.record import StopReason
 from spark_quality.report.wording import MASK, counted
 from spark_quality.results import RowCounts, RunResult
 from spark_quality.rules.base import RowRule
@@ -110,8 +111,8 @@ class Evaluation:
             guilty = (
                 [] if condition == "false" else self.rows.where(condition).limit(SAMPLES).selectExpr(record).collect()
             )
-            reasons.append({"rule": stop.rule, "message": stop.message, "records": [row[0] for row in guilty]})
-        return {"stop_reasons": reasons, "record_schema": sql.columns(schema.fields)}
+            reasons.append(StopReason(stop.rule, stop.message, tuple(row[0] for row in guilty)))
+        return {"stop_reasons": tuple(reasons), "record_schema": sql.columns(schema.fields)}
 
 
 @contextmanager

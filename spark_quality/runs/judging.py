@@ -15,8 +15,8 @@ from spark_quality.engine import blame
 from spark_quality.engine.merging import CHANGE_FEED
 from spark_quality.engine.routing import Routes
 from spark_quality.errors import ConfigError, SparkQualityError
-from spark_quality.lake import run_records
 from spark_quality.lake.journal import Journal
+from spark_quality.lake.record import RunRecord
 from spark_quality.lake.target import TargetTable
 from spark_quality.results import RuleResult, RunResult
 from spark_quality.runs import failures, inputs
@@ -99,5 +99,5 @@ def _audit(spec: GateSpec, spark: SparkSession, references: References, as_of: d
         result = found.result(new_id(), kind="audit", target_version=version, violations=violations)
         result = replace(result, rules={**result.rules, **unstored})
         about = {"attempt_id": result.run_id, "target": str(target), "rules_fingerprint": spec._fingerprint}
-        journal.store(run_records.from_result(result, **about, **found.evidence()))
+        journal.store(RunRecord.from_result(result, **about, **found.evidence()))
         return result

@@ -12,7 +12,9 @@ from pyspark.sql import SparkSession
 from spark_quality import platform, sql
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import ConfigError, SparkQualityError
-from spark_quality.lake import run_records, views
+from spark_quality.lake import views
+from spark_quality.lake.audit import AS_JSON
+from spark_quality.lake.record import RunRecord
 from spark_quality.results import RunResult
 from spark_quality.runs.source_batches import SourceBatches, unwrapped
 from spark_quality.sources import streams
@@ -89,7 +91,7 @@ def _results(spark: SparkSession, batches: SourceBatches, run_id: str, batch: in
     if batch is not None:
         wanted = f"run_id = {sql.text(run_id)} AND status = 'succeeded'"
     latest = views.runs(spark, batches.spec).where(wanted).orderBy("started_at", ascending=False).limit(1)
-    return [run_records.to_result(json.loads(row[0])) for row in latest.selectExpr(run_records.AS_JSON).collect()]
+    return [RunRecord.from_row(json.loads(row[0])).to_result() for row in latest.selectExpr(AS_JSON).collect()]
 
 
 def _cause(failure: Exception) -> str:

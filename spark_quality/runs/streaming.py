@@ -12,9 +12,8 @@ from spark_quality import platform
 from spark_quality.config.models import GateSpec, without_credentials
 from spark_quality.engine.plan import quarantine_all
 from spark_quality.errors import ConfigError, JobStopped
-from spark_quality.lake import run_records
 from spark_quality.lake.journal import Journal, marker_name
-from spark_quality.lake.run_records import Record
+from spark_quality.lake.record import RunRecord
 from spark_quality.lake.table import Marker
 from spark_quality.results import RunResult
 from spark_quality.runs import failures
@@ -101,9 +100,9 @@ class _BatchAttempt(Attempt):
     def fingerprint_of_files(self) -> str:
         return ""
 
-    def landed_before(self, winner: Record) -> RunResult:
+    def landed_before(self, winner: RunRecord) -> RunResult:
         """The checkpoint fixes a batch's rows, so there is no input to compare."""
-        return run_records.to_result(winner, already_committed=True)
+        return winner.to_result(already_committed=True)
 
     def carry_out(self, *, whole: bool, is_new: bool) -> RunResult | None:
         """A batch that follows one that this process wrote is new: nothing needs looking up or tidying."""

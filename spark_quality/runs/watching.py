@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 from pyspark.sql import DataFrame
 
@@ -17,6 +16,7 @@ from spark_quality.engine.plan import Plan, Task
 from spark_quality.errors import SparkQualityError
 from spark_quality.lake import baselines
 from spark_quality.lake.audit import AuditTable
+from spark_quality.lake.record import Metric
 from spark_quality.monitors import findings, series
 from spark_quality.monitors.buckets import Buckets
 from spark_quality.monitors.series import Occasion, Outcome, Past
@@ -28,7 +28,7 @@ from spark_quality.results import Finding, RuleResult
 class Watched:
     results: dict[str, RuleResult] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    metrics: list[dict[str, Any]] = field(default_factory=list)
+    metrics: list[Metric] = field(default_factory=list)
 
     @property
     def stops(self) -> list[Stop]:

@@ -14,10 +14,10 @@ from spark_quality import alerts, platform, sources
 from spark_quality.config.models import GateSpec
 from spark_quality.engine.plan import Task
 from spark_quality.errors import ConfigError, JobStopped, RunConflict, SparkQualityError
-from spark_quality.lake import merge, run_records
+from spark_quality.lake import merge
 from spark_quality.lake.commit import Commit
-from spark_quality.lake.journal import REPLAY, Journal, marker_name
-from spark_quality.lake.run_records import Record
+from spark_quality.lake.journal import Journal, marker_name
+from spark_quality.lake.record import REPLAY, RunRecord
 from spark_quality.lake.table import Marker
 from spark_quality.lake.target import TargetTable
 from spark_quality.results import RunResult
@@ -55,7 +55,7 @@ class Attempt:
     """As a context manager, it turns an error from Spark into a failed run with a record, and sends the alerts."""
 
     kind = "write"
-    commit_type = Commit
+    commit_type: Callable[..., Commit] = Commit
     stop_advice = ""  # What an alert says to do after a stop, where the usual advice does not fit.
 
     def __init__(self, spec: GateSpec, frame: DataFrame, request: Request, journal: Journal | None = None) -> None:
@@ -71,7 +71,7 @@ class Attempt:
             self.task = inputs.task(spec, frame, request.references, request.as_of, for_target=True, run_id=self.run_id)
             self.journal = journal or Journal(frame.sparkSession, spec)
         self.landed: RunResult | None = None  # Set once this attempt's own rows are in the target.
-        self.earlier: list[Record] = []  # The landed records of this run id.
+        self.earlier: list[RunRecord] = []  # The landed records of this run id.
         self.files = ""
         self.tidies = self.named  # Whether other attempts at this run may have left side rows.
 
@@ -112,7 +112,7 @@ class Attempt:
 
     @property
     def revision(self) -> int:
-        return max((int(record["revision"]) for record in self.earlier), default=-1) + 1
+        return max((record.revision for record in self.earlier), default=-1) + 1
 
     @property
     def marker(self) -> Marker | None:
@@ -134,17 +134,15 @@ class Attempt:
         recorded = journal.open(stored.id if stored else None, survey=survey)
         found, version = journal.unrecorded()
         journal.record(found, version)
-        landed = {record["attempt_id"]: record for record in (*recorded, *found) if record["run_id"] == self.run_id}
-        self.earlier = sorted(landed.values(), key=lambda record: record["revision"])
+        landed = {record.attempt_id: record for record in (*recorded, *found) if record.run_id == self.run_id}
+        self.earlier = sorted(landed.values(), key=lambda record: record.revision)
         self.files = self.fingerprint_of_files()
         latest = self.earlier[-1] if self.earlier else None
-        if latest and latest["target_id"] not in (None, journal.target_id):
+        if latest and latest.target_id not in (None, journal.target_id):
             if journal.target.exists() and journal.target.detail().id != journal.target_id:
                 return self.look_up()  # A parallel job has created the target since this one looked.
-            if latest["target"] != str(journal.target):
-                raise RunConflict(
-                    f"Run {self.run_id} has landed in another target, {latest['target']}. Use a new run id."
-                )
+            if latest.target != str(journal.target):
+                raise RunConflict(f"Run {self.run_id} has landed in another target, {latest.target}. Use a new run id.")
             return None  # The target was dropped and its rows with it, so the run is due again.
         undone = latest is not None and journal.was_undone(latest)
         if self.request.rerun and journal.target.settings.mode == "append" and not undone:
@@ -153,7 +151,7 @@ class Attempt:
             return None
         if undone:
             raise RunConflict(
-                f"Run {self.run_id} landed as version {latest['target_version']} of {journal.target}, and a RESTORE "
+                f"Run {self.run_id} landed as version {latest.target_version} of {journal.target}, and a RESTORE "
                 "or REPLACE has since gone back. If its rows are gone, write them again with rerun=True (--rerun)."
             )
         journal.tidy(self.earlier)
@@ -163,9 +161,9 @@ class Attempt:
         stored = self.task.stored
         return sources.fingerprint(self.task.frame, ignoring=stored.location if stored else None) if self.named else ""
 
-    def landed_before(self, winner: Record) -> RunResult:
+    def landed_before(self, winner: RunRecord) -> RunResult:
         for key, own, what in (("variables", self.spec._variables, "variables"), ("files", self.files, "source files")):
-            if winner[f"{key}_fingerprint"] != own:
+            if getattr(winner, f"{key}_fingerprint") != own:
                 rerun = (
                     "" if self.journal.target.settings.mode == "append" else ", or rerun=True (--rerun) to repeat it"
                 )
@@ -173,7 +171,7 @@ class Attempt:
                     f"Run {self.run_id} of gate {self.spec.name} has already landed with other {what}, so this batch "
                     f"was not written. Use a new run id{rerun}."
                 )
-        return run_records.to_result(winner, already_committed=True)
+        return winner.to_result(already_committed=True)
 
     def run(self) -> RunResult:
         with evaluated(self.task, at_once=True) as found:
@@ -189,10 +187,10 @@ class Attempt:
                 "This Spark gives a MERGE no idempotence marker, so a retry could overwrite newer rows. "
                 "Set target.order_by to a column of the table that grows with each change."
             )
-        record = self._record(found.result(self.run_id)) | {"metrics": found.watched.metrics}
+        record = replace(self._record(found.result(self.run_id)), metrics=tuple(found.watched.metrics))
         if found.stops:
-            record |= found.evidence()
-            result = run_records.to_result(record)
+            record = replace(record, **found.evidence())
+            result = record.to_result()
             try:
                 self.journal.store(record)
             except Exception as error:
@@ -202,9 +200,9 @@ class Attempt:
             self.journal, record, self.marker, found.routes, found.rows, found.for_target, found.measured
         )
         winner = commit.land(self.spec.flag_column, self.earlier if self.tidies else None, sealed=sealed)
-        if winner["attempt_id"] != self.id:
+        if winner.attempt_id != self.id:
             return self.landed_before(winner)
-        self.landed = replace(run_records.to_result(winner), finished_at=inputs.now())
+        self.landed = replace(winner.to_result(), finished_at=inputs.now())
         return self.landed
 
     def _about(self) -> dict[str, Any]:
@@ -221,13 +219,12 @@ class Attempt:
                 "Review it, then run: spark-quality certify GATE.yml --by NAME"
             )
 
-    def _record(self, result: RunResult) -> Record:
-        return run_records.from_result(
+    def _record(self, result: RunResult) -> RunRecord:
+        return RunRecord.from_result(
             replace(result, **self._about()),
             attempt_id=self.id,
             revision=self.revision,
             target=str(self.journal.target),
-            target_id=None,
             replaces=self.journal.target.replaced(self.task.as_of),
             rules_fingerprint=self.spec._fingerprint,
             variables_fingerprint=self.spec._variables,

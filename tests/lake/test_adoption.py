@@ -1,13 +1,20 @@
 """Which attempt a retry takes for the one that landed, once the target's log no longer tells."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
 
 from spark_quality.lake.adoption import Trace, adopted
-from spark_quality.lake.journal import GUESSED
+from spark_quality.lake.record import GUESSED
+from spark_quality.results import RowCounts, RuleResult
+from tests.support import run_record
 
-RETRY = {"rows_input": 10, "rows_quarantined": 3, "rows_flagged": 2, "rules": ["r"], "files_fingerprint": "f"}
+RETRY = run_record(
+    rows=RowCounts(input=10, quarantined=3, flagged=2),
+    rules=(RuleResult("r", "expr", "flag", "passed"),),
+    files_fingerprint="f",
+)
 
 
 def attempts(*counts):
@@ -24,9 +31,10 @@ def attempts(*counts):
     ],
 )
 def test_the_latest_attempt_with_the_counts_of_the_retry_is_whole(counts, winner):
-    assert adopted(RETRY, attempts(*counts)) == RETRY | {"attempt_id": winner, "target_version": None}
+    assert adopted(RETRY, attempts(*counts)) == replace(RETRY, attempt_id=winner, target_version=None)
 
 
 def test_with_a_changed_input_the_fullest_attempt_is_a_guess():
+    rows = RowCounts(input=12, quarantined=5, flagged=1)
     guess = adopted(RETRY, attempts((5, 1), (9, 0)))
-    assert [guess[key] for key in ("attempt_id", *RETRY)] == ["0", 12, 5, 1, [], GUESSED]
+    assert guess == replace(RETRY, attempt_id="0", rows=rows, rules=(), files_fingerprint=GUESSED)

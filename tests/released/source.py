@@ -1,6 +1,7 @@
 """Run another copy of the package, such as a release, in this process and its Spark session."""
 
 import io
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -18,6 +19,16 @@ def check_out(folder):
     archive = subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder)
+    return folder
+
+
+def changed_copy(folder, insertions):
+    """Put today's package into the folder. `insertions` maps a file to one of its lines and a new line to follow."""
+    package = shutil.copytree(ROOT / "spark_quality", folder / "spark_quality")
+    for name, (existing, new) in insertions.items():
+        text = (package / name).read_text()
+        assert text.count(f"{existing}\n") == 1
+        (package / name).write_text(text.replace(f"{existing}\n", f"{existing}\n{new}\n"))
     return folder
 
 

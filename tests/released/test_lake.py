@@ -3,21 +3,16 @@
 import json
 
 import pytest
-from chispa import assert_df_equality
 
 import spark_quality as sq
 from tests.released import lake
 from tests.released.lake import day, rows
-from tests.support import frame, ids, stored
+from tests.support import assert_rows, ids, stored
 
 
 @pytest.fixture
 def folder(tmp_path):
     return lake.unpacked(tmp_path)
-
-
-def assert_same(found, expected):
-    assert_df_equality(found, expected, ignore_row_order=True, ignore_nullable=True)
 
 
 def raw_ids(folder, gate):
@@ -27,14 +22,14 @@ def raw_ids(folder, gate):
 def test_runs_and_records_are_read_whole(spark, folder):
     orders = lake.gate(sq, folder, "orders")
     records = ("2, -2, 'replayed'", "3, -3, 'discarded'", "4, -4, 'pending'", "10, -10, 'pending'")
-    assert_same(
-        orders.quarantined(spark).select("id", "amount", "_dq_status"), frame(spark, "id, amount, _dq_status", *records)
-    )
+    assert_rows(orders.quarantined(spark).select("id", "amount", "_dq_status"), "id, amount, _dq_status", *records)
     assert ids(orders.flagged(spark)) == [5]
     runs = ("'day 1', 'succeeded', 2L", "'day 2', 'stopped', 0L", "'replay/1', 'succeeded', 1L")
-    assert_same(
+    assert_rows(
         orders.runs(spark).where("kind != 'certify'").select("run_id", "status", "rows_written"),
-        frame(spark, "run_id, status, rows_written", *runs, "'day 4', 'succeeded', 1L"),
+        "run_id, status, rows_written",
+        *runs,
+        "'day 4', 'succeeded', 1L",
     )
     page = orders.report(spark)
     assert [text for text in ("day 4", "amount_between", "row_count") if text not in page] == []
@@ -63,7 +58,7 @@ def test_a_merge_gate_and_a_stream_go_on(spark, folder):
     assert customers.write(rows(spark, "1, 7", "2, 7"), **day(3)).rows.superseded == 1
     customers.replay(spark, fix=lake.mended)
     merged = spark.read.format("delta").load(str(folder / "customers")).drop("_dq_flags")
-    assert_same(merged, frame(spark, "id, amount, seen", "1, 6, 2", "2, 7, 1", "3, 1, 1"))
+    assert_rows(merged, "id, amount, seen", "1, 6, 2", "2, 7, 1", "3, 1, 1")
 
     (folder / "checkpoint/commits/0").unlink()  # The stream then repeats the release's last batch.
     lake.stream(clicks, folder, rows(spark, "3, 5", "4, -4"))
