@@ -18,7 +18,7 @@ from deltalake import DeltaTable
 from pyspark.sql import SparkSession
 
 import spark_quality as sq
-from spark_quality.session import local_spark
+from spark_quality.spark import local_spark
 
 ROWS = 10_000
 ROUNDS, WARM_UP = 11, 4  # A new stream's tenth batch is the middle one of the rounds.

@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 
 import spark_quality as sq
 from spark_quality import rules
-from spark_quality.session import local_spark
+from spark_quality.spark import local_spark
 
 GATE = Path(__file__).with_name("orders.yml")
 

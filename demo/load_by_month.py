@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import spark_quality as sq
-from spark_quality.session import local_spark
+from spark_quality.spark import local_spark
 
 DEMO = Path(__file__).resolve().parent
 MONTHS = {f"2013-{month:02}": month for month in range(1, 13)}

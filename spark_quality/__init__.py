@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from spark_quality.errors import ConfigError, JobStopped, RunConflict, SchemaDriftError, SparkQualityError
 from spark_quality.results import RunResult
-from spark_quality.session import spark_session
+from spark_quality.spark.session import spark_session
 
 if TYPE_CHECKING:
     from spark_quality import rules

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.streaming.readwriter import DataStreamWriter
 
+    from spark_quality.quarantine.retention import Removed
     from spark_quality.results import RunResult
-    from spark_quality.review.retention import Removed
-    from spark_quality.runs.judging import Parts
+    from spark_quality.runs.calls import Parts
 
     References = Mapping[str, DataFrame] | None
 
@@ -59,9 +59,9 @@ class Gate:
         self, df: DataFrame, *, per_rule: bool = False, references: References = None, as_of: datetime | None = None
     ) -> DataFrame:
         """Add `_dq_outcome` and `_dq_violations`, lazily. `per_rule` also adds a boolean `_dq_<rule>` per row rule."""
-        from spark_quality.runs import judging
+        from spark_quality.runs import calls
 
-        return judging.check(self._spec, df, per_rule, references, as_of)
+        return calls.check(self._spec, df, per_rule, references, as_of)
 
     def write(
         self,
@@ -81,23 +81,23 @@ class Gate:
 
     def dry_run(self, df: DataFrame, *, references: References = None, as_of: datetime | None = None) -> RunResult:
         """The verdict that `write` would give, with nothing stored. `.violations` has the rows that broke a rule."""
-        from spark_quality.runs import judging
+        from spark_quality.runs import calls
 
-        return judging.dry_run(self._spec, df, references, as_of)
+        return calls.dry_run(self._spec, df, references, as_of)
 
     def split(
         self, df: DataFrame, *, references: References = None, as_of: datetime | None = None
     ) -> AbstractContextManager[Parts]:
         """For a `with` block that writes elsewhere: `.valid`, `.invalid` and `.result`. A stop raises."""
-        from spark_quality.runs import judging
+        from spark_quality.runs import calls
 
-        return judging.split(self._spec, df, references, as_of)
+        return calls.split(self._spec, df, references, as_of)
 
     def audit(self, spark: SparkSession, *, references: References = None, as_of: datetime | None = None) -> RunResult:
         """Judge the target as it stands, and store only a run record. A stop shows in `status` and does not raise."""
-        from spark_quality.runs import judging
+        from spark_quality.runs import calls
 
-        return judging.audit(self._spec, spark, references, as_of)
+        return calls.audit(self._spec, spark, references, as_of)
 
     def write_stream(
         self,
@@ -161,31 +161,31 @@ class Gate:
         Records start from their last correction, or with `afresh` as they arrived. `where` is SQL on those columns,
         and on the `_dq_*` of `quarantined`. `edits` is a file from `export`. `fix` must keep `_dq_record_id`.
         """
-        from spark_quality.review.replay import Replay
+        from spark_quality.quarantine.replay import Replay
 
         return Replay(spark, self._spec, where, fix, edits, by, references, as_of, afresh).run(dry_run=dry_run)
 
     def export(self, spark: SparkSession, path: str | os.PathLike[str], *, where: str | None = None) -> int:
         """Write pending records to a local CSV file, for a spreadsheet and then `replay`. Returns their number."""
-        from spark_quality.review import export
+        from spark_quality.quarantine import export
 
         return export.write(spark, self._spec, path, where)
 
     def discard(self, spark: SparkSession, *, where: str, note: str, by: str | None = None) -> int:
         """Mark pending records as discarded, and return their number. They stay stored until purged."""
-        from spark_quality.review import retention
+        from spark_quality.quarantine import retention
 
         return retention.discard(spark, self._spec, where, note, by)
 
     def purge(self, spark: SparkSession, *, older_than: timedelta, pending: bool = False) -> Removed:
         """Delete old resolved records, flagged records and stop samples; pending records only with `pending=True`."""
-        from spark_quality.review import retention
+        from spark_quality.quarantine import retention
 
         return retention.purge(spark, self._spec, older_than, pending=pending)
 
     def erase(self, spark: SparkSession, *, where: str) -> Removed:
         """Delete matching records from quarantine, flagged and stored samples. `.vacuum` says what is left to run."""
-        from spark_quality.review import retention
+        from spark_quality.quarantine import retention
 
         return retention.erase(spark, self._spec, where)
 
@@ -193,7 +193,7 @@ class Gate:
         self, df: DataFrame, *, by: str, references: References = None, as_of: datetime | None = None
     ) -> RunResult:
         """Do a dry run and store a sign-off of the rules and schema policy. A stop raises, and signs nothing."""
-        from spark_quality.review import certification
+        from spark_quality.runs import certification
 
         return certification.certify(self._spec, df, by, references, as_of)
 
@@ -206,23 +206,23 @@ class Gate:
         as_of: datetime | None = None,
     ) -> RunResult:
         """Learn a baseline from the target's rows. For monitors of whole runs, each bucket stands for a run."""
-        from spark_quality.review import monitoring
+        from spark_quality.monitors import commands
 
-        return monitoring.backfill(spark, self._spec, timestamp_column, bucket, as_of)
+        return commands.backfill(spark, self._spec, timestamp_column, bucket, as_of)
 
     def check_monitors(self, spark: SparkSession, *, as_of: datetime | None = None) -> RunResult:
         """Judge the target's last complete bucket and the time since the last run. An anomaly shows in `status`."""
-        from spark_quality.review import monitoring
+        from spark_quality.monitors import commands
 
-        return monitoring.check(spark, self._spec, as_of)
+        return commands.check(spark, self._spec, as_of)
 
     def accept_anomalies(
         self, spark: SparkSession, *, monitor: str | None = None, segment: str | None = None, once: bool = False
     ) -> list[str]:
         """Take the latest anomalies as the new level, or with `once` only let them pass. Returns the monitors."""
-        from spark_quality.review import monitoring
+        from spark_quality.monitors import commands
 
-        return monitoring.accept(spark, self._spec, monitor, segment, once=once)
+        return commands.accept(spark, self._spec, monitor, segment, once=once)
 
     def runs(self, spark: SparkSession) -> DataFrame:
         """A row for each attempt of this gate that ended."""
@@ -232,10 +232,10 @@ class Gate:
 
     def report(self, spark: SparkSession, result: RunResult | None = None) -> str:
         """The gate's history as one HTML page that makes no requests, headed by `result` or else by the newest run."""
+        from spark_quality.history import gathering
         from spark_quality.report import page
-        from spark_quality.review import history_gathering
 
-        return page.render([history_gathering.for_report(spark, self._spec, result)])
+        return page.render([gathering.for_report(spark, self._spec, result)])
 
     def rule_results(self, spark: SparkSession) -> DataFrame:
         """A row for each run and rule."""

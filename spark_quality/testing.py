@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from spark_quality.errors import ConfigError
 from spark_quality.gate import Gate
 from spark_quality.rules.base import ACTIONS
-from spark_quality.session import spark_session
 from spark_quality.settings import nearest
+from spark_quality.spark.session import spark_session
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame

@@ -7,10 +7,10 @@ from typing import NoReturn
 
 import typer
 
-from spark_quality import platform
 from spark_quality.cli import output
 from spark_quality.errors import ConfigError, JobStopped, SparkQualityError
 from spark_quality.results import RunResult
+from spark_quality.spark.errors import safe_message
 
 DONE, FAILED, BAD_USAGE, STOPPED = 0, 1, 2, 3
 
@@ -33,7 +33,7 @@ def reporting(*, verbose: bool = False, as_json: bool = False) -> Iterator[None]
     except Exception as error:
         if verbose:
             _print_trace(error)
-        output.tell(str(error) if isinstance(error, SparkQualityError) else platform.describe(error), "red")
+        output.tell(str(error) if isinstance(error, SparkQualityError) else safe_message(error), "red")
         raise typer.Exit(BAD_USAGE if isinstance(error, ConfigError) else FAILED) from None
 
 

@@ -13,7 +13,7 @@ from spark_quality.report import wording
 from spark_quality.report.terminal import literal
 
 if TYPE_CHECKING:
-    from spark_quality.review.history import Backlog, Count, History
+    from spark_quality.history.summary import Backlog, Count, History
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _DRAWN = 24

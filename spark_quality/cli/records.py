@@ -9,8 +9,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from spark_quality import sql
+from spark_quality.redaction import masked_sql
 from spark_quality.report.terminal import literal
-from spark_quality.report.wording import MASK, counted, shortened
+from spark_quality.report.wording import counted, shortened
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, Row
@@ -30,7 +31,7 @@ _OUTCOMES = {
 def render(violations: DataFrame, spec: GateSpec) -> RenderableType:
     """The first records of each outcome, each with the rules that it broke and the values that they read."""
     own = [name for name in violations.columns if not name.startswith("_dq_")]
-    record = sql.struct({name: sql.text(MASK) if spec.masks(name) else sql.name(name) for name in own})
+    record = sql.struct(masked_sql({name: sql.name(name) for name in own}, spec.is_sensitive))
     text = f"left(to_json({record}), {_LONGEST_RECORD + 1}) AS record"
     records = violations.selectExpr("_dq_outcome", "_dq_violations", text)
     totals = {row[0]: row[1] for row in violations.groupBy("_dq_outcome").count().collect()}

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from spark_quality import sql
 from spark_quality.cli import options
-from spark_quality.session import given, local_spark
+from spark_quality.spark import local_spark
+from spark_quality.spark.session import given
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -11,11 +11,12 @@ from pydantic import ValidationError
 
 from spark_quality.config import alerts, document, extends, fingerprint
 from spark_quality.config.document import Document
-from spark_quality.config.models import GateSpec, without_credentials
+from spark_quality.config.models import GateSpec
 from spark_quality.config.variables import fill
 from spark_quality.contracts import gates
 from spark_quality.contracts.translation import Translation, built
 from spark_quality.errors import ConfigError
+from spark_quality.redaction import without_credentials
 from spark_quality.rules.base import CHECKS, Rule
 from spark_quality.settings import InvalidSettings, Place, Problem, as_text, nearest, problems_of
 from spark_quality.sql.reading import syntax_error
@@ -166,7 +167,7 @@ def _rule_names(spec: GateSpec) -> list[str]:
 
 
 def _shared_addresses(spec: GateSpec) -> Iterator[Problem]:
-    tables = {"target": spec.target, **{role: spec.audit_table(role) for role in ("quarantine", "flagged", "runs")}}
+    tables = {"target": spec.target, **{role: spec.side_table(role) for role in ("quarantine", "flagged", "runs")}}
     owners: dict[tuple[str, str | None], str] = {}
     for role, table in tables.items():
         if table and (owner := owners.setdefault(((table.table or "").lower(), table.path), role)) != role:

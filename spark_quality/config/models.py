@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, ValidationInfo, field_validator, model_validator
 
-from spark_quality import sql
+from spark_quality import redaction, sql
 from spark_quality.config.alerts import Alert
 from spark_quality.errors import ConfigError
 from spark_quality.monitors.metrics import METRICS
@@ -61,11 +61,7 @@ class Address(Settings):
         return Address(table=f"{self.table[:-1]}{suffix}`" if self.table.endswith("`") else self.table + suffix)
 
     def __str__(self) -> str:
-        return self.table or without_credentials(str(self.path))
-
-
-def without_credentials(path: str) -> str:
-    return re.sub(r"(?<=://)[^/@]*:[^@]*@|\?.*sig=.*", "", path)
+        return self.table or redaction.without_credentials(str(self.path))
 
 
 class Target(Address):
@@ -120,7 +116,7 @@ class Source(Settings):
     def __str__(self) -> str:
         if self.kafka:
             return f"the Kafka topic {self.kafka.topic}"
-        return self.table or (without_credentials(self.path) if self.path else "a SQL query")
+        return self.table or (redaction.without_credentials(self.path) if self.path else "a SQL query")
 
 
 class ColumnType(Settings):
@@ -153,10 +149,6 @@ class SchemaPolicy(Settings):
     on_missing_column: Literal["warn", "stop"] = "warn"
     on_type_change: Literal["stop", "widen", "convert"] = "stop"
     renames: dict[Name, Name] = Field(default_factory=dict)
-
-
-def _steps(label: str) -> tuple[str, ...]:
-    return tuple(re.sub(r"\[]|`", "", label.lower()).split("."))
 
 
 class GateSpec(Settings):
@@ -210,7 +202,7 @@ class GateSpec(Settings):
                 *monitor.segment_by,
                 *(shown if monitor.metric != "auto" and METRICS[monitor.metric].shows_values else ()),
             ]
-            if hidden := [name for name in shown if name and self.masks(name)]:
+            if hidden := [name for name in shown if name and self.is_sensitive(name)]:
                 raise ValueError(f"monitors: {hidden[0]} is sensitive, and {monitor.name} would store its values")
             if monitor.rule and monitor.rule not in (*rules, "malformed_record") and not monitor.rule.endswith("_type"):
                 raise ValueError(f"monitors: no row rule is named {monitor.rule!r}. {nearest(monitor.rule, rules)}")
@@ -229,20 +221,12 @@ class GateSpec(Settings):
         can_flag = any(rule.action in FLAGGING for rule in self.rules)
         return (self.target.flag_column if self.target else "_dq_flags") if can_flag else None
 
-    def masks(self, label: str) -> bool:
-        """Whether a column or path is sensitive, lies in a sensitive one, or holds one. A raw line may hold any."""
-        marked = {_steps(name) for name in self.sensitive}
-        for old, new in self.schema_policy.renames.items():
-            if marked & (both := {_steps(old), _steps(new)}):
-                marked |= both
-        for name, column in self.schema_policy.columns.items():
-            if column.expr and _steps(name) in marked:
-                marked |= {_steps(".".join(path)) for path in column_paths(column.expr)}
-        if marked and label in ("_corrupt_record", "_kafka_key"):
-            return True
-        return any(all(own == other for own, other in zip(_steps(label), steps, strict=False)) for steps in marked)
+    def is_sensitive(self, label: str) -> bool:
+        """Whether the values of a column or path are masked."""
+        computed = {name: column.expr for name, column in self.schema_policy.columns.items() if column.expr}
+        return redaction.is_sensitive(label, self.sensitive, self.schema_policy.renames, computed)
 
-    def audit_table(self, role: Literal["quarantine", "flagged", "runs"]) -> Address | None:
+    def side_table(self, role: Literal["quarantine", "flagged", "runs"]) -> Address | None:
         if role == "flagged" and self.flagged is None and role in self.model_fields_set:
             return None
         given: Address | None = getattr(self, role)

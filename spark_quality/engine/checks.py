@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from spark_quality import sql
 from spark_quality.engine.layers import Layers
-from spark_quality.report.wording import MASK
+from spark_quality.redaction import masked_sql
 from spark_quality.rules.base import ACTIONS, BLOCKING
+from spark_quality.schema.working_columns import VIOLATIONS
 
-VIOLATIONS = "array<struct<rule: string, action: string, message: string, values: map<string, string>>>"
 _BITS = 63
 
 
@@ -58,13 +58,13 @@ class Marked:
 
 
 def any_set(bits: Iterable[Bit | None]) -> str:
-    masks: dict[str, int] = {}
+    by_column: dict[str, int] = {}
     for bit in filter(None, bits):
-        masks[bit.column] = masks.get(bit.column, 0) | bit.value
-    return sql.any_of(f"{column} & {mask}L != 0" for column, mask in masks.items())
+        by_column[bit.column] = by_column.get(bit.column, 0) | bit.value
+    return sql.any_of(f"{column} & {mask}L != 0" for column, mask in by_column.items())
 
 
-class Masks:
+class RuleBits:
     """The checks of a run, in stages: a later stage can read what the earlier ones decided."""
 
     def __init__(self, is_sensitive: Callable[[str], bool]) -> None:
@@ -74,14 +74,14 @@ class Masks:
 
     def add_stage(self, layers: Layers, checks: Iterable[Check]) -> None:
         bits: dict[str, Bit] = {}
-        masks: dict[str, list[str]] = {}
+        by_column: dict[str, list[str]] = {}
 
         def bit(condition: str) -> Bit:
             if condition not in bits:
                 if len(bits) % _BITS == 0:
-                    masks[layers.new_name()] = []
-                bits[condition] = Bit(next(reversed(masks)), 1 << len(bits) % _BITS)
-                masks[bits[condition].column].append(f"IF({condition}, {bits[condition].value}L, 0L)")
+                    by_column[layers.new_name()] = []
+                bits[condition] = Bit(next(reversed(by_column)), 1 << len(bits) % _BITS)
+                by_column[bits[condition].column].append(f"IF({condition}, {bits[condition].value}L, 0L)")
             return bits[condition]
 
         for check in checks:
@@ -90,8 +90,8 @@ class Masks:
             faulty = bit(f"NOT {sound}") if check.fault else None
             unjudged = bit(sql.all_of([f"NOT ({check.applies})", sound])) if check.applies != "true" else None
             self.marked.append(Marked(check, broken, faulty, unjudged))
-        layers.put({column: sql.joined("|", terms) for column, terms in masks.items()})
-        self.columns += masks
+        layers.put({column: sql.joined("|", terms) for column, terms in by_column.items()})
+        self.columns += by_column
 
     def free_name(self, wanted: str, taken: Iterable[str]) -> str:
         names = {name.lower() for name in (*taken, *(item.check.name for item in self.marked))}
@@ -114,10 +114,8 @@ class Masks:
     def violations(self, among: Iterable[Marked]) -> str:
         entries = []
         for item in among:
-            values = ", ".join(
-                f"{sql.text(label)}, {sql.text(MASK) if self.is_sensitive(label) else shown}"
-                for label, shown in item.check.values.items()
-            )
+            shown = masked_sql(item.check.values, self.is_sensitive)
+            values = ", ".join(f"{sql.text(label)}, {value}" for label, value in shown.items())
             for bit, action, message in item.failures:
                 entry = {"rule": sql.text(item.check.name), "action": sql.text(action), "message": message}
                 entries.append((bit, sql.struct({**entry, "values": f"CAST(map({values}) AS map<string, string>)"})))

@@ -11,8 +11,8 @@ from spark_quality.results import RowCounts, RuleResult
 
 if TYPE_CHECKING:
     from spark_quality.config.models import GateSpec
+    from spark_quality.engine.batch_rules import BatchCheck
     from spark_quality.engine.checks import Check
-    from spark_quality.engine.wholes import Whole
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Measured:
     rows: RowCounts
     copies: int = 0  # Written rows that also have a copy in quarantine.
     tallies: Mapping[str, Tally] = field(default_factory=dict)
-    wholes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    batch_values: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,16 @@ class Verdict:
     stops: Sequence[Stop]
 
 
-def decide(spec: GateSpec, checks: Sequence[Check], wholes: Sequence[Whole], measured: Measured) -> Verdict:
+def decide(spec: GateSpec, checks: Sequence[Check], batch_checks: Sequence[BatchCheck], measured: Measured) -> Verdict:
     results, stops = {}, []
     for check in checks:
         tally = measured.tallies[check.name]
         results[check.name] = _row_result(check, tally, measured.rows.input)
         stops += [Stop(f"{check.name}: {reason}", check.name) for reason in _row_stops(check, tally, spec, measured)]
-    for whole in wholes:
-        result = results[whole.rule.name] = _batch_result(whole, measured)
+    for batch_check in batch_checks:
+        result = results[batch_check.rule.name] = _batch_result(batch_check, measured)
         if result.action == "stop" and result.status != "passed":
-            reason = f"this stop rule cannot run: {whole.skipped}" if whole.skipped else result.message
+            reason = f"this stop rule cannot run: {batch_check.skipped}" if batch_check.skipped else result.message
             stops.append(Stop(f"{result.name}: {reason}", result.name))
     rows = measured.rows
     turned_away = rows.quarantined + rows.dropped
@@ -82,12 +82,12 @@ def _row_stops(check: Check, tally: Tally, spec: GateSpec, measured: Measured) -
         yield f"{check.sentence}; {_part(tally.failed, tally.evaluated)} broke it, and stop_above is {check.stop_above}"
 
 
-def _batch_result(whole: Whole, measured: Measured) -> RuleResult:
-    rule = whole.rule
+def _batch_result(batch_check: BatchCheck, measured: Measured) -> RuleResult:
+    rule = batch_check.rule
     sentence = rule._message()
-    if whole.skipped:
-        return RuleResult(rule.name, rule.check, rule.action, "skipped", message=sentence, reason=whole.skipped)
-    if fault := rule._fault(measured.wholes[rule.name]):
+    if batch_check.skipped:
+        return RuleResult(rule.name, rule.check, rule.action, "skipped", message=sentence, reason=batch_check.skipped)
+    if fault := rule._fault(measured.batch_values[rule.name]):
         return RuleResult(rule.name, rule.check, rule.action, "failed", 1, 1, f"{sentence}; {fault}")
     return RuleResult(rule.name, rule.check, rule.action, "passed", 1, 0, sentence)
 

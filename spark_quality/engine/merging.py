@@ -6,15 +6,17 @@ from collections.abc import Sequence
 
 from pyspark.sql import DataFrame
 
-from spark_quality import platform, sql
+from spark_quality import sql
 from spark_quality.config.models import Target
 from spark_quality.engine import lookups
-from spark_quality.engine.batch import ROW, Batch
 from spark_quality.engine.checks import Check
+from spark_quality.engine.conform import Batch
 from spark_quality.errors import ConfigError
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
+from spark_quality.schema.working_columns import ROW
 from spark_quality.settings import nearest
+from spark_quality.spark.errors import analysing
 from spark_quality.sql.fields import Field
 from spark_quality.sql.ordering import is_older, packed, sortable
 
@@ -51,7 +53,7 @@ class Merging:
     def _find_deletes(self, text: str) -> None:
         read = self.batch.fields_in(text)
         sound = self.batch.sound(item.column for item in read)
-        with platform.analysing("target.delete_when"):
+        with analysing("target.delete_when"):
             guarded = self.batch.guarded(text)
             self.delete = self.layers.add(f"IF({sound}, {sql.is_true(sql.enclosed(guarded.value))}, false)")
             if guarded.fault:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from difflib import get_close_matches
 
 from pyspark.sql import DataFrame
 
 from spark_quality import sources, sql
-from spark_quality.config.models import GateSpec
-from spark_quality.engine import admission, wholes
-from spark_quality.engine.batch import ROW, Batch, is_ours
-from spark_quality.engine.checks import Check, Masks
-from spark_quality.engine.lookups import Surroundings
+from spark_quality.engine import batch_rules, bisection, replay_rules, target_rules
+from spark_quality.engine.batch_rules import BatchCheck
+from spark_quality.engine.checks import Check, RuleBits
+from spark_quality.engine.conform import Batch
 from spark_quality.engine.merging import CHANGE_FEED, Merging
-from spark_quality.engine.scope import Compiler
-from spark_quality.engine.wholes import Whole
+from spark_quality.engine.row_rules import Compiler
+from spark_quality.engine.task import Task
 from spark_quality.errors import ConfigError
 from spark_quality.results import Drift
 from spark_quality.rules import HasColumns
@@ -26,83 +24,87 @@ from spark_quality.rules.neighbours import NeighbourRule
 from spark_quality.schema import policy, types
 from spark_quality.schema.differences import compare
 from spark_quality.schema.policy import Fit
-from spark_quality.schema.stored import StoredTable
+from spark_quality.schema.working_columns import (
+    DELETE,
+    FORCED,
+    REPLAYED,
+    ROW,
+    SUPERSEDED,
+    is_ours,
+)
+from spark_quality.spark.errors import is_analysis_error, safe_message
 from spark_quality.sql.fields import Field, find
 from spark_quality.sql.reading import column_paths
-
-DELETE, SUPERSEDED, FORCED = "_dq_delete", "_dq_superseded", "_dq_forced"
-# A replayed record brings these: its id, its corrected JSON, whether it is a copy, whether a fix changed its key, and
-# the names of the rules on neighbours that it broke with the values that it still has.
-RECORD_ID, CORRECTION, IN_TARGET, MOVED = "_dq_record_id", "_dq_correction", "_dq_in_target", "_dq_moved"
-STILL_BROKEN = "_dq_still_broken"
-REPLAYED = (RECORD_ID, CORRECTION, IN_TARGET, MOVED, STILL_BROKEN)
-
-
-@dataclass(frozen=True)
-class Task:
-    """What is to be judged, and how far the target has a say."""
-
-    spec: GateSpec
-    frame: DataFrame
-    as_of: datetime
-    surroundings: Surroundings
-    rules: Sequence[Rule]
-    numbered: bool = True
-    for_target: bool = False  # Fit the rows to the target's schema, constraints and mode.
-    stored: StoredTable | None = None
-    converts: bool = True
-    can_stop: bool = True
-    replay: bool = False
-    run_id: str = ""
-    streams: bool = False
 
 
 @dataclass
 class Plan:
     batch: Batch
     fit: Fit
-    masks: Masks
-    wholes: list[Whole] = field(default_factory=list)
+    bits: RuleBits
+    batch_checks: list[BatchCheck] = field(default_factory=list)
     delete: str = "false"
     superseded: str = "false"
     stored_order: list[Field] = field(default_factory=list)  # A merge's order, where the table holds it.
 
     def narrow(self) -> DataFrame:
         """Only what is needed after the rules have run. Values as they arrived are kept for bad rows alone."""
-        batch, bad = self.batch, self.masks.earned(*ACTIONS)
-        items = [*map(sql.name, batch.columns), ROW, *batch.carried, *self.masks.columns]
+        batch, bad = self.batch, self.bits.earned(*ACTIONS)
+        items = [*map(sql.name, batch.columns), ROW, *batch.carried, *self.bits.columns]
         for name, column in batch.originals.items():
             if column != sql.name(name):
                 dtype = sql.type_name(types.storable(batch.arrived[name].dataType))
                 items.append(f"IF({bad}, CAST({column} AS {dtype}), NULL) AS {column}")
-        working = [item.check.fault for item in self.masks.marked] + [whole.applies for whole in self.wholes]
+        working = [item.check.fault for item in self.bits.marked] + [
+            batch_check.applies for batch_check in self.batch_checks
+        ]
         items += dict.fromkeys(name for name in working if name and is_ours(name))
         items += [DELETE, SUPERSEDED, FORCED] if self.delete == DELETE else []
         return batch.layers.settle().selectExpr(*items)
 
     def marked(self, rows: DataFrame) -> DataFrame:
         """Those with a bit set. A row that some rule only passed over keeps no values."""
-        masks, bad = self.masks.columns, self.masks.earned(*ACTIONS)
-        rows = rows.where(sql.any_of(f"{mask} != 0" for mask in masks))
-        if not any(item.unjudged for item in self.masks.marked):
+        bits, bad = self.bits.columns, self.bits.earned(*ACTIONS)
+        rows = rows.where(sql.any_of(f"{mask} != 0" for mask in bits))
+        if not any(item.unjudged for item in self.bits.marked):
             return rows
-        names = map(sql.name, (name for name in rows.columns if name not in masks))
-        return rows.selectExpr(*(f"IF({bad}, {name}, NULL) AS {name}" for name in names), *masks)
+        names = map(sql.name, (name for name in rows.columns if name not in bits))
+        return rows.selectExpr(*(f"IF({bad}, {name}, NULL) AS {name}" for name in names), *bits)
 
 
 def build(task: Task) -> Plan:
+    """Build the plan, or raise a ConfigError that names the rule that Spark cannot analyse."""
+    try:
+        return _analysed(task)
+    except Exception as error:
+        if not is_analysis_error(error):
+            raise
+        rule = bisection.culprit(task, _analysed) if bisection.failure(task, (), _analysed) is None else None
+        cause = safe_message((rule and bisection.failure(task, [rule], _analysed)) or error)
+        raise ConfigError(f"Rule {rule.name}: {cause}" if rule else cause) from None
+
+
+def _analysed(task: Task) -> Plan:
+    plan = _compiled(task)
+    plan.batch.layers.settle().schema  # noqa: B018 (Spark Connect analyses only when asked.)
+    return plan
+
+
+def _compiled(task: Task) -> Plan:
     spec, target = task.spec, task.spec.target
     batch = Batch(task.frame, task.as_of, numbered=task.numbered, carried=REPLAYED if task.replay else ())
     unsent: list[str] = []
     if task.converts:
         batch.rename(spec.schema_policy.renames)
         if task.numbered and (lacking := _lacking(task, batch)).stops:
-            return _unjudged(Plan(batch, lacking, Masks(spec.masks)), task.rules, "the schema stopped the run")
+            return _unjudged(
+                Plan(batch, lacking, RuleBits(spec.is_sensitive)), task.rules, "the schema stopped the run"
+            )
         in_target = [*types.spellings(task.stored.schema), *spec.schema_policy.renames.values()] if task.stored else []
         unsent = _unsent(task, batch)
         batch.declare(spec.schema_policy.columns, {name.lower() for name in (*in_target, *unsent)})
     _refuse_mistyped_sensitive(task, batch)
-    plan = Plan(batch, _fit(task, batch), Masks(spec.masks))
+    plan = Plan(batch, _fit(task, batch), RuleBits(spec.is_sensitive))
     if plan.fit.stops:
         return _unjudged(plan, task.rules, "the schema stopped the run")
     batch.convert({**types.children(types.storable(batch.schema)), **plan.fit.judged})
@@ -114,17 +116,17 @@ def build(task: Task) -> Plan:
     own, implied = [], [*_conversion_checks(batch, compiler, merging), *(merging.checks if merging else ())]
     for rule in task.rules:
         if task.replay and isinstance(rule, NeighbourRule):
-            own.append(_standing_verdict(batch, rule))
+            own.append(replay_rules.earlier_verdict(batch, rule))
         elif isinstance(rule, RowRule):
             own.append(compiler.row_rule(rule))
         elif isinstance(rule, BatchRule):
-            whole, check = wholes.compiled(compiler, rule, measured=task.numbered)
-            plan.wholes.append(whole)
+            batch_check, check = batch_rules.compiled(compiler, rule, measured=task.numbered)
+            plan.batch_checks.append(batch_check)
             implied += [check] if check else []
     compiler.settle()
-    plan.masks.add_stage(batch.layers, [*_named(plan, task, implied), *own])
+    plan.bits.add_stage(batch.layers, [*_named(plan, task, implied), *own])
     if task.for_target:
-        _admit(task, plan, merging)
+        _add_target_rules(task, plan, merging)
     return plan
 
 
@@ -132,21 +134,21 @@ def quarantine_all(task: Task, reason: str) -> Plan:
     """A plan that judges nothing, and sends every row to quarantine as it arrived."""
     batch = Batch(task.frame, task.as_of, numbered=True)
     batch.convert(types.children(types.storable(batch.schema)))
-    plan = _unjudged(Plan(batch, Fit(), Masks(task.spec.masks)), task.rules, reason)
-    plan.masks.add_stage(batch.layers, _named(plan, task, [Check("batch_quarantined", "batch", reason, broken="true")]))
+    plan = _unjudged(Plan(batch, Fit(), RuleBits(task.spec.is_sensitive)), task.rules, reason)
+    plan.bits.add_stage(batch.layers, _named(plan, task, [Check("batch_quarantined", "batch", reason, broken="true")]))
     return plan
 
 
 def _unjudged(plan: Plan, rules: Sequence[Rule], reason: str) -> Plan:
     checks = [Check(rule.name, rule.check, rule._message(), rule.action, skipped=reason) for rule in rules]
-    plan.masks.add_stage(plan.batch.layers, checks)
+    plan.bits.add_stage(plan.batch.layers, checks)
     return plan
 
 
 def _named(plan: Plan, task: Task, checks: Iterable[Check]) -> list[Check]:
     """An implied check gives way to a user's rule of the same name."""
     taken = [rule.name for rule in task.spec.rules]
-    return [replace(check, name=plan.masks.free_name(check.name, taken)) for check in checks]
+    return [replace(check, name=plan.bits.free_name(check.name, taken)) for check in checks]
 
 
 def _lacking(task: Task, batch: Batch) -> Fit:
@@ -177,7 +179,7 @@ def _refuse_mistyped_sensitive(task: Task, batch: Batch) -> None:
     for name in task.spec.sensitive:
         if not any(find(schema, name) for schema in schemas):
             labels = (place.label for place, _ in types.walk(batch.schema))
-            shown = {label.lower(): label for label in labels if not task.spec.masks(label)}
+            shown = {label.lower(): label for label in labels if not task.spec.is_sensitive(label)}
             for close in get_close_matches(name.lower(), shown, n=1, cutoff=0.8):
                 raise ConfigError(f"sensitive: the batch has no column {name!r}. Did you mean {shown[close]!r}?")
 
@@ -216,48 +218,25 @@ def _conversion_checks(batch: Batch, compiler: Compiler, merging: Merging | None
         yield Check(f"{column}_type", "type", sentence, applies=applies, fault=fault, values=batch.evidence(column))
 
 
-def _standing_verdict(batch: Batch, rule: NeighbourRule) -> Check:
-    """The record's neighbours are gone, and the other replayed records cannot stand in for them."""
-    values = {item.label: item.shown for name in rule._subjects() if (item := find(batch.schema, name))}
-    stands = f"array_contains({STILL_BROKEN}, {sql.text(rule.name)})"
-    return Check(rule.name, rule.check, rule._message(), rule.action, applies=stands, broken="true", values=values)
-
-
-def _replay_checks(masks: Masks, merging: Merging) -> list[Check]:
-    """The row of a flag_and_quarantine copy is in the target already, so a replay may only mend that row.
-
-    Any other stored row may be newer than the record, unless the table holds its order.
-    """
-    demands = {
-        "copy_key": (f"{MOVED} OR NOT {merging.exists}", "a copy must keep the key of a row that is in the target"),
-        "copy_mended": (masks.earned("flag_and_quarantine"), "a copy must pass the rules that quarantine a copy"),
-    }
-    checks = [Check(name, "replay", text, applies=IN_TARGET, broken=broken) for name, (broken, text) in demands.items()]
-    if not merging.order_is_stored:
-        text = "without a stored target.order_by, a replay must not replace a row, which may be newer than the record"
-        checks.append(Check("new_key", "replay", text, applies=f"NOT {IN_TARGET}", broken=merging.exists))
-    return checks
-
-
-def _admit(task: Task, plan: Plan, merging: Merging | None) -> None:
+def _add_target_rules(task: Task, plan: Plan, merging: Merging | None) -> None:
     """These stages judge only rows that no rule has turned away, so a `drop` rule still drops."""
     assert task.spec.target is not None
-    batch, masks = plan.batch, plan.masks
-    going, new = f"NOT {masks.blocked}", "true"
+    batch, bits = plan.batch, plan.bits
+    going, new = f"NOT {bits.blocked}", "true"
     checks = []
     if merging:
-        merging.look_at(task.surroundings.target(), admission.read_and_lacking(batch, plan.fit, task.stored))
+        merging.look_at(task.surroundings.target(), target_rules.read_and_lacking(batch, plan.fit, task.stored))
         going = f"{going} AND NOT {merging.preimage}"
         checks.append(merging.null_keys(going))
-        checks += _replay_checks(masks, merging) if task.replay else []
+        checks += replay_rules.merge_checks(bits, merging) if task.replay else []
         going, new = f"{going} AND NOT {merging.delete}", f"NOT {merging.exists}"
-    checks += admission.checks(
+    checks += target_rules.checks(
         batch, plan.fit, task.spec.target, task.stored, going, new, merging.kept if merging else {}
     )
-    masks.add_stage(batch.layers, _named(plan, task, checks))
+    bits.add_stage(batch.layers, _named(plan, task, checks))
     if merging:
-        checks, superseded = merging.resolve(f"(NOT {masks.blocked} AND NOT {merging.preimage})")
-        masks.add_stage(batch.layers, _named(plan, task, checks))
+        checks, superseded = merging.resolve(f"(NOT {bits.blocked} AND NOT {merging.preimage})")
+        bits.add_stage(batch.layers, _named(plan, task, checks))
         batch.layers.put({DELETE: merging.delete, SUPERSEDED: superseded, FORCED: merging.forced})
         plan.delete, plan.superseded = DELETE, SUPERSEDED
         plan.stored_order = merging.order_fields if merging.order_is_stored else []

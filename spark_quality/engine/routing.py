@@ -29,22 +29,22 @@ class Routes:
 
     def __init__(self, plan: Plan, failed: Sequence[str] | None = None) -> None:
         """`failed` names the checks that some row broke, where that is known; no SQL is built for the others."""
-        masks = plan.masks
+        bits = plan.bits
         self.plan = plan
-        self.failed: list[Marked] = [item for item in masks.marked if failed is None or item.check.name in failed]
-        self.bad, self.blocked = masks.earned(*ACTIONS), masks.blocked
-        self.quarantined = masks.earned("quarantine", "stop")
-        self.dropped = _but(masks.earned("drop"), self.quarantined)
+        self.failed: list[Marked] = [item for item in bits.marked if failed is None or item.check.name in failed]
+        self.bad, self.blocked = bits.earned(*ACTIONS), bits.blocked
+        self.quarantined = bits.earned("quarantine", "stop")
+        self.dropped = _but(bits.earned("drop"), self.quarantined)
         self.superseded = _but(plan.superseded, self.blocked)
         self.deleted = _but(plan.delete, self.blocked, plan.superseded)
         elsewhere = (self.blocked, plan.superseded, plan.delete)
         self.written = _but("true", *elsewhere)
-        self.flagged = _but(masks.earned(*FLAGGING), *elsewhere)
-        self.copied = _but(masks.earned("flag_and_quarantine"), *elsewhere)
+        self.flagged = _but(bits.earned(*FLAGGING), *elsewhere)
+        self.copied = _but(bits.earned("flag_and_quarantine"), *elsewhere)
 
     @property
     def violations(self) -> str:
-        return self.plan.masks.violations(self.failed)
+        return self.plan.bits.violations(self.failed)
 
     @property
     def arrived(self) -> StructType:
@@ -57,12 +57,12 @@ class Routes:
 
     def annotated(self, frame: DataFrame, *, per_rule: bool = False) -> DataFrame:
         """The rows as they arrived, with their outcome and violations."""
-        masks = self.plan.masks
+        bits = self.plan.bits
         items = [f"{column} AS {sql.name(name)}" for name, column in self.originals.items()]
-        items.append(f"{masks.outcome} AS _dq_outcome")
-        items.append(f"IF({self.bad}, {self.violations}, {masks.violations([])}) AS _dq_violations")
+        items.append(f"{bits.outcome} AS _dq_outcome")
+        items.append(f"IF({self.bad}, {self.violations}, {bits.violations([])}) AS _dq_violations")
         if per_rule:
-            items += [f"NOT {item.failed} AS {sql.name(f'_dq_{item.check.name}')}" for item in masks.marked]
+            items += [f"NOT {item.failed} AS {sql.name(f'_dq_{item.check.name}')}" for item in bits.marked]
         return frame.selectExpr(*items)
 
     def for_target(self, frame: DataFrame, flag_column: str | None, *more: str) -> DataFrame:
@@ -76,6 +76,6 @@ class Routes:
             items.append(f"CAST({converted.value} AS {sql.type_name(dtype)}) AS {sql.name(name)}")
         if flag_column:
             flagging = [item for item in self.failed if item.check.action in FLAGGING]
-            flags = f"IF({any_set(item.broken for item in flagging)}, {self.plan.masks.names(flagging)}, NULL)"
+            flags = f"IF({any_set(item.broken for item in flagging)}, {self.plan.bits.names(flagging)}, NULL)"
             items.append(f"{flags} AS {sql.name(flag_column)}")
         return frame.where(sql.any_of([self.written, self.deleted])).selectExpr(*items, *more)

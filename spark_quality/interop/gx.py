@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import ValidationError, validate_call
 
 from spark_quality import sql
+from spark_quality.config.draft import Draft, Unsupported, text_of
 from spark_quality.errors import ConfigError
 from spark_quality.interop import gx_conditions
-from spark_quality.interop.draft import Draft, Unsupported, text_of
 from spark_quality.interop.gx_rules import EXPECTATIONS
 from spark_quality.rules.base import CHECKS, RowRule
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from spark_quality import sql
-from spark_quality.interop.draft import Unsupported
+from spark_quality.config.draft import Unsupported
 
 _OPERATORS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _MEMBERSHIPS = {ast.In: "IN", ast.NotIn: "NOT_IN"}

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr, validate_call
 
 from spark_quality import sql
-from spark_quality.interop.draft import Unsupported
+from spark_quality.config.draft import Unsupported
 from spark_quality.interop.gx_conditions import constant, joined
 
 Rule = dict[str, Any]

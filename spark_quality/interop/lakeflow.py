@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from spark_quality.config.draft import Draft, Unsupported, text_of
 from spark_quality.errors import ConfigError
-from spark_quality.interop.draft import Draft, Unsupported, text_of
 from spark_quality.settings import nearest
 from spark_quality.sql.reading import Token, tokens
 

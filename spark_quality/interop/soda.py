@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from spark_quality.config import document
+from spark_quality.config.draft import Draft, Unsupported, text_of
 from spark_quality.errors import ConfigError
 from spark_quality.interop import soda_checks
-from spark_quality.interop.draft import Draft, Unsupported, text_of
 from spark_quality.interop.soda_values import condition, mapping
 from spark_quality.settings import nearest
 

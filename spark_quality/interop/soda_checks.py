@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spark_quality import sql
-from spark_quality.interop.draft import Draft, Unsupported
+from spark_quality.config.draft import Draft, Unsupported
 from spark_quality.interop.gx_conditions import joined
 from spark_quality.interop.soda_values import Range, Values, columns, condition, mapping
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from spark_quality import sql
-from spark_quality.interop.draft import Unsupported
+from spark_quality.config.draft import Unsupported
 from spark_quality.interop.gx_conditions import constant, joined
 from spark_quality.sql.reading import syntax_error, tokens, unbalanced
 

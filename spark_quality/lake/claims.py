@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from pyspark.sql.functions import expr
 
 from spark_quality import sql
-from spark_quality.engine.plan import CORRECTION, IN_TARGET, MOVED, RECORD_ID
-from spark_quality.lake.audit import AuditTable
 from spark_quality.lake.commit import Commit
 from spark_quality.lake.record import REPLAY, RunRecord
+from spark_quality.lake.side_tables import SideTable
 from spark_quality.results import RowCounts
+from spark_quality.schema.working_columns import CORRECTION, IN_TARGET, MOVED, RECORD_ID
 
 
 def settled(attempt: str) -> dict[str, str]:
@@ -29,7 +29,7 @@ def settled(attempt: str) -> dict[str, str]:
     return values
 
 
-def settle(quarantine: AuditTable, attempt_id: str, number: int) -> None:
+def settle(quarantine: SideTable, attempt_id: str, number: int) -> None:
     """Make a landed replay's claims true, and clear those of the attempts that lost to it."""
     over = f"try_cast(substr(c.run_id, {len(REPLAY) + 1}) AS BIGINT) <= {number}"
     values = settled(sql.text(attempt_id)) | {"claims": f"filter(claims, c -> NOT {over})"}
@@ -79,6 +79,6 @@ class ReplayCommit(Commit):
         last = max(attempts, key=lambda row: row.at, default=None)
         rows = RowCounts(last.input, last.input - last.left, last.left) if last else RowCounts()
         attempt = last.attempt_id if last else "unknown"
-        adopted = replace(record, attempt_id=attempt, target_id=journal.target_id, rows=rows, rules=(), drift=())
-        journal.store(adopted, self.marker)
-        return adopted
+        rebuilt = replace(record, attempt_id=attempt, target_id=journal.target_id, rows=rows, rules=(), drift=())
+        journal.store(rebuilt, self.marker)
+        return rebuilt

@@ -10,16 +10,18 @@ from functools import partial
 
 from pyspark.sql import DataFrame
 
-from spark_quality import platform, sql
-from spark_quality.engine.batch import ROW
+from spark_quality import sql
 from spark_quality.engine.decide import Measured
-from spark_quality.engine.plan import DELETE, FORCED
 from spark_quality.engine.routing import Routes
-from spark_quality.lake import adoption, encoding, merge
-from spark_quality.lake.audit import AuditTable
+from spark_quality.lake import merge, recovery
 from spark_quality.lake.journal import Journal, marker_name
 from spark_quality.lake.record import RunRecord
+from spark_quality.lake.side_tables import SideTable
 from spark_quality.lake.table import Marker
+from spark_quality.schema import encoding
+from spark_quality.schema.working_columns import DELETE, FORCED, ROW
+from spark_quality.spark.errors import safe_message
+from spark_quality.spark.threads import side_by_side
 
 log = logging.getLogger("spark_quality")
 
@@ -64,11 +66,11 @@ class Commit:
         tasks = [] if earlier is None else journal.tidying([*earlier, winner])
         tasks.append(partial(journal.record, found, version))
         try:
-            platform.side_by_side(journal.spark, tasks)
+            side_by_side(journal.spark, tasks)
             if winner.replaces:
                 journal.supersede()
         except Exception as error:
-            log.warning("The run has landed. The next run will store its record: %s", platform.describe(error))
+            log.warning("The run has landed. The next run will store its record: %s", safe_message(error))
         return winner
 
     def _winner(self, found: Sequence[RunRecord]) -> RunRecord | None:
@@ -82,14 +84,14 @@ class Commit:
         tasks = [partial(self._append, table, condition, count) for table, condition, count in parts if count]
         if tasks:
             log.info("Storing quarantined and flagged rows")
-        platform.side_by_side(journal.spark, tasks)
+        side_by_side(journal.spark, tasks)
 
     def for_quarantine(self) -> tuple[str, int]:
         """SQL for the rows that the quarantine gains, and their number."""
         count = self.measured.rows.quarantined + self.measured.copies
         return sql.any_of([self.routes.quarantined, self.routes.copied]), count
 
-    def _append(self, table: AuditTable, condition: str, count: int) -> None:
+    def _append(self, table: SideTable, condition: str, count: int) -> None:
         routes, record = self.routes, self.record
         values = {key: sql.text(getattr(record, key)) for key in ("gate", "run_id", "attempt_id")}
         values |= {
@@ -156,6 +158,6 @@ class Commit:
         journal, record = self.journal, self.record
         if known := self._winner(journal.open(journal.target_id, record.run_id)):
             return known
-        adopted = replace(adoption.adopted(record, adoption.traces(journal, record)), target_id=journal.target_id)
-        journal.store(adopted, self.marker)
-        return adopted
+        rebuilt = replace(recovery.rebuilt(record, recovery.traces(journal, record)), target_id=journal.target_id)
+        journal.store(rebuilt, self.marker)
+        return rebuilt

@@ -10,13 +10,14 @@ from functools import partial
 
 from pyspark.sql import DataFrame, Row, SparkSession
 
-from spark_quality import platform, sql
+from spark_quality import sql
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import ConfigError
-from spark_quality.lake.audit import AS_JSON, AuditTable, records_frame
 from spark_quality.lake.record import GUESSED, REPLAY, RunRecord
+from spark_quality.lake.side_tables import AS_JSON, SideTable, records_frame
 from spark_quality.lake.table import Marker
 from spark_quality.lake.target import TargetTable
+from spark_quality.spark.threads import side_by_side
 
 LANDED = "status = 'succeeded' AND kind IN ('write', 'replay')"
 REPLAY_NUMBER = f"IF(kind = 'replay', try_cast(substr(run_id, {len(REPLAY) + 1}) AS BIGINT), NULL)"
@@ -43,14 +44,14 @@ class Journal:
             raise ConfigError(f"Gate {spec.name} has no target. Add target: {{table: ...}} or {{path: ...}}.")
         self.spark, self.gate = spark, spec.name
         self.target = TargetTable(spark, spec.target)
-        self.runs = AuditTable.of(spark, spec, "runs")
-        self.quarantine = AuditTable.of(spark, spec, "quarantine")
-        self.flagged = AuditTable.of(spark, spec, "flagged") if spec.audit_table("flagged") else None
+        self.runs = SideTable.of(spark, spec, "runs")
+        self.quarantine = SideTable.of(spark, spec, "quarantine")
+        self.flagged = SideTable.of(spark, spec, "flagged") if spec.side_table("flagged") else None
         self.target_id: str | None = None
         self.seen = -1  # The gate's commits up to this version of the target are in the runs table.
 
     @property
-    def sides(self) -> list[AuditTable]:
+    def sides(self) -> list[SideTable]:
         return [self.quarantine, *([self.flagged] if self.flagged else [])]
 
     def survey(self, run_id: str | None = None) -> list[Row]:
@@ -102,7 +103,7 @@ class Journal:
         is_sure = all(record.files_fingerprint != GUESSED for record in landed)
         return [partial(self._tidy, table, latest, landed) for table in self.sides if is_sure]
 
-    def _tidy(self, table: AuditTable, latest: RunRecord, landed: Sequence[RunRecord]) -> None:
+    def _tidy(self, table: SideTable, latest: RunRecord, landed: Sequence[RunRecord]) -> None:
         if not table.exists():
             return
         run = f"{table.ours} AND run_id = {sql.text(latest.run_id)} AND revision <= {latest.revision}"
@@ -118,7 +119,7 @@ class Journal:
             )
 
     def tidy(self, landed: Sequence[RunRecord]) -> None:
-        platform.side_by_side(self.spark, self.tidying(landed))
+        side_by_side(self.spark, self.tidying(landed))
 
     def supersede(self) -> None:
         """Close the pending records of overwritten runs. A replay would add them to the rows that took their place."""

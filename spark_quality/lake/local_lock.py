@@ -9,22 +9,14 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from pyspark.sql import SparkSession
 
-from spark_quality import platform
-
-
-def _folder(spark: SparkSession, path: str | None) -> str | None:
-    if path is None or platform.is_connect(spark):
-        return None
-    if path.startswith("/"):
-        return path if spark._jsc.hadoopConfiguration().get("fs.defaultFS").startswith("file:") else None
-    return "/" + path.removeprefix("file:").lstrip("/") if path.startswith("file:") else None
+from spark_quality.spark import jvm
 
 
 @contextmanager
 def held(spark: SparkSession, path: str | None) -> Iterator[None]:
     """Lock the folder of a local table. The lock ends with its process. A file system that has no locks gets none."""
     with ExitStack() as stack:
-        if folder := _folder(spark, path):
+        if folder := jvm.local_folder(spark, path):
             with suppress(ImportError, OSError):
                 import fcntl
 

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import DataType
 
-from spark_quality import platform, sql
-from spark_quality.engine.plan import DELETE, FORCED, Plan
+from spark_quality import sql
+from spark_quality.engine.plan import Plan
 from spark_quality.lake.table import Marker, as_view
 from spark_quality.lake.target import TargetTable
 from spark_quality.rules.base import FLAGGING
 from spark_quality.schema import types
 from spark_quality.schema.stored import GENERATED, IDENTITY
+from spark_quality.schema.working_columns import DELETE, FORCED
+from spark_quality.spark import jvm
+from spark_quality.spark.capabilities import is_connect
 from spark_quality.sql.ordering import is_older
 
 _NOTE = "spark.databricks.delta.commitInfo.userMetadata"
@@ -23,10 +23,10 @@ _WRITE = "spark.databricks.delta.write."
 
 def takes_settings(spark: SparkSession) -> bool:
     """MERGE reads its marker from session settings alone, so it needs a private session that accepts them."""
-    if not platform.is_connect(spark):
+    if not is_connect(spark):
         return True
     try:
-        _run(spark, "SELECT 1", {_NOTE: ""})
+        jvm.run_with_settings(spark, "SELECT 1", {_NOTE: ""})
     except Exception:
         return False
     return True
@@ -40,20 +40,7 @@ def merge(target: TargetTable, rows: DataFrame, plan: Plan, note: str | None, ma
             target.run(statement)
         else:
             marked = {_WRITE + key: value for key, value in marker.options.items()} if marker else {}
-            target.committing(lambda: _run(target.spark, statement, {_NOTE: note, **marked}))
-
-
-def _run(spark: Any, statement: str, settings: Mapping[str, str]) -> None:
-    connect = platform.is_connect(spark)
-    private = spark.cloneSession() if connect else spark._jsparkSession.cloneSession()
-    try:
-        for key, value in settings.items():
-            (private.conf if connect else private.conf()).set(key, value)
-        private.sql(statement).collect()
-    finally:
-        if connect:
-            private.client.release_session()
-            private.client.close()
+            target.committing(lambda: jvm.run_with_settings(target.spark, statement, {_NOTE: note, **marked}))
 
 
 def _statement(target: TargetTable, view: str, columns: list[str], plan: Plan) -> str:
@@ -87,7 +74,7 @@ def _statement(target: TargetTable, view: str, columns: list[str], plan: Plan) -
 
 def _flags(column: str, plan: Plan) -> str:
     """The new flags, and the stored ones of rules that were skipped: the values that broke those are kept."""
-    checks = (item.check for item in plan.masks.marked)
+    checks = (item.check for item in plan.bits.marked)
     if not (skipped := [check.name for check in checks if check.skipped and check.action in FLAGGING]):
         return f"s.{column}"
     kept = f"array_intersect(t.{column}, array({sql.texts(skipped)}))"

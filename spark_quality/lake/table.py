@@ -15,10 +15,11 @@ from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql.functions import lit
 from pyspark.sql.types import StructType
 
-from spark_quality import platform, sql
+from spark_quality import sql
 from spark_quality.config.models import Address
 from spark_quality.errors import ConfigError
 from spark_quality.lake import local_lock
+from spark_quality.spark.errors import error_conditions
 
 T = TypeVar("T")
 
@@ -90,7 +91,7 @@ class Table:
         try:
             return self.read().schema or None
         except Exception as error:
-            if set(_ABSENT) & set(platform.conditions(error)) or "DELTA_SCHEMA_NOT_SET" in str(error):
+            if set(_ABSENT) & set(error_conditions(error)) or "DELTA_SCHEMA_NOT_SET" in str(error):
                 return None
             raise
 

@@ -9,12 +9,13 @@ from datetime import datetime
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import ArrayType, StringType, StructField, StructType
 
-from spark_quality import platform, sql
+from spark_quality import sql
 from spark_quality.config.models import Target
 from spark_quality.lake.table import Marker, Table, properties
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
 from spark_quality.schema.stored import StoredTable
+from spark_quality.spark.errors import is_analysis_error
 from spark_quality.sql.reading import at_time
 
 _SELF_FILLING = {"generatedColumns", "identityColumns"}
@@ -56,7 +57,7 @@ class TargetTable(Table):
                 log = reader.option("pathGlobFilter", pattern).load(f"{location}/_delta_log")
                 (row,) = log.where("metaData IS NOT NULL").selectExpr("max_by(metaData, _metadata.file_name)").collect()
             except Exception as error:
-                if not platform.is_analysis_error(error):
+                if not is_analysis_error(error):
                     raise
                 break  # A catalog may keep the log to itself. Delta then still fills those columns.
             if row[0]:

@@ -11,10 +11,10 @@ from pyspark.sql.types import DataType, StringType, StructType
 
 from spark_quality import sql
 from spark_quality.config.models import GateSpec
-from spark_quality.lake import claims, encoding
-from spark_quality.lake.audit import COLUMNS, AuditTable, records_frame
+from spark_quality.lake import claims
 from spark_quality.lake.journal import IS_LATEST, LANDED, REPLAY_NUMBER, Journal, standing
-from spark_quality.schema import types
+from spark_quality.lake.side_tables import COLUMNS, SideTable, records_frame
+from spark_quality.schema import encoding, types
 
 Side = Literal["quarantine", "flagged"]
 
@@ -46,7 +46,7 @@ def rule_results(spark: SparkSession, spec: GateSpec) -> DataFrame:
 
 def stored_rows(spark: SparkSession, spec: GateSpec, role: Side) -> DataFrame:
     """The side table's rows that count. Those of a replaced run are superseded, even before the table says so."""
-    rows = AuditTable.of(spark, spec, role).rows()
+    rows = SideTable.of(spark, spec, role).rows()
     latest = f"{IS_LATEST if role == 'flagged' else 'stands'} AS _dq_latest"
     # Each replay settles the claims of the one before, so only the last one's can be open.
     replay = f"max_by(attempt_id, {REPLAY_NUMBER}) OVER (PARTITION BY gate) AS _dq_replay"

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from spark_quality.interop.draft import comments, dumped
+from spark_quality.config.draft import comments, dumped
 from spark_quality.profiling import personal
 from spark_quality.profiling.column_types import typing_of
 from spark_quality.profiling.facts import Profile

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from spark_quality.report.wording import counted, share
 
 if TYPE_CHECKING:
-    from spark_quality.review.history import Count, Period, Series
+    from spark_quality.history.summary import Count, Period, Series
 
 _FEWEST_SLOTS = 12  # A young gate's bars stand at the left, and are not drawn as wide as the page.
 _THINNEST = 1.2

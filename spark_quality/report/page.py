@@ -12,7 +12,7 @@ from markupsafe import Markup
 from spark_quality.report import charts, wording
 
 if TYPE_CHECKING:
-    from spark_quality.review.history import History
+    from spark_quality.history.summary import History
 
 
 def render(histories: Sequence[History]) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
+    from spark_quality.history.summary import Run, Worsening
     from spark_quality.results import Drift, RuleResult, RunResult
-    from spark_quality.review.history import Run, Worsening
 
 Tone = Literal["good", "caution", "bad", "quiet"]
 
@@ -30,9 +30,6 @@ class RuleLine(NamedTuple):
     share: str
     note: str
     tone: Tone
-
-
-MASK = "***"  # In the place of a sensitive value.
 
 
 def printable(text: str) -> str:

@@ -10,13 +10,14 @@ from typing import Any, Literal, NoReturn
 from pyspark.sql import SparkSession
 from pyspark.sql.types import StructType
 
-from spark_quality import platform, sql
+from spark_quality import sql
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import SparkQualityError
 from spark_quality.lake.journal import Journal
 from spark_quality.lake.target import TargetTable
 from spark_quality.rules.base import BLOCKING, RowRule, Unfit
 from spark_quality.runs.inputs import now
+from spark_quality.spark.errors import is_analysis_error, safe_message
 from spark_quality.sql.fields import Field, find
 from spark_quality.sql.reading import at_time, tokens
 
@@ -77,9 +78,9 @@ def _settled(item: Constraint, target: TargetTable, apply: bool) -> Constraint:
         for statement in item.statements if apply else ():
             target.run(statement)
     except Exception as error:
-        if not platform.is_analysis_error(error):
+        if not is_analysis_error(error):
             raise
-        return replace(item, state="unsupported", reason=platform.describe(error))
+        return replace(item, state="unsupported", reason=safe_message(error))
     return replace(item, state="added") if apply else item
 
 

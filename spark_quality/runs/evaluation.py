@@ -14,20 +14,22 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StringType
 
 from spark_quality import sql
-from spark_quality.engine import blame, pinned
+from spark_quality.engine import diagnose
 from spark_quality.engine.decide import Measured, Stop, decide
 from spark_quality.engine.measure import measure
-from spark_quality.engine.plan import Plan, Task
+from spark_quality.engine.plan import Plan, build
 from spark_quality.engine.routing import Routes
+from spark_quality.engine.task import Task
 from spark_quality.errors import JobStopped, SchemaDriftError, SparkQualityError
-from spark_quality.lake import encoding, snapshot
 from spark_quality.lake.record import StopReason
-from spark_quality.report.wording import MASK, counted
+from spark_quality.monitors.step import MonitorResults, judge_batch
+from spark_quality.redaction import masked_sql
+from spark_quality.report.wording import counted
 from spark_quality.results import RowCounts, RunResult
 from spark_quality.rules.base import RowRule
+from spark_quality.runs import snapshot
 from spark_quality.runs.inputs import now
-from spark_quality.runs.watching import Watched, watch
-from spark_quality.schema import types
+from spark_quality.schema import encoding, types
 
 log = logging.getLogger("spark_quality")
 
@@ -47,16 +49,16 @@ class Evaluation:
     measured: Measured
     started_at: datetime
     checkpointed: bool
-    watched: Watched
+    monitored: MonitorResults
     is_pinned: bool = False
 
     def __post_init__(self) -> None:
-        checks = [item.check for item in self.plan.masks.marked]
-        self.verdict = decide(self.task.spec, checks, self.plan.wholes, self.measured)
+        checks = [item.check for item in self.plan.bits.marked]
+        self.verdict = decide(self.task.spec, checks, self.plan.batch_checks, self.measured)
         self.routes = Routes(self.plan, [name for name, tally in self.measured.tallies.items() if tally.failed])
         self.stops = [Stop(reason) for reason in self.plan.fit.stops]
         if not self.stops and self.task.can_stop:
-            self.stops = [*self.verdict.stops, *self.watched.stops, *self._empty_overwrite()]
+            self.stops = [*self.verdict.stops, *self.monitored.stops, *self._empty_overwrite()]
 
     def _empty_overwrite(self) -> list[Stop]:
         spec = self.task.spec
@@ -72,8 +74,8 @@ class Evaluation:
             run_id=run_id,
             status="stopped" if self.stops else "succeeded",
             rows=RowCounts(input=rows.input, held=rows.input) if self.stops else rows,
-            rules={**self.verdict.rules, **self.watched.results},
-            findings=tuple(self.watched.findings),
+            rules={**self.verdict.rules, **self.monitored.results},
+            findings=tuple(self.monitored.findings),
             drift=tuple(self.plan.fit.drift),
             stop_reasons=tuple(stop.message for stop in self.stops),
             as_of=self.task.as_of,
@@ -88,8 +90,8 @@ class Evaluation:
         if self.is_pinned:
             broken = {item.check.name for item in routes.failed if item.check.action != "warn" or item.faulty}
             rules = [rule for rule in self.task.rules if rule.name in broken or not isinstance(rule, RowRule)]
-            routes = Routes(blame.plan(replace(self.task, rules=rules)))
-            rows = pinned.fenced(routes.plan.narrow())
+            routes = Routes(build(replace(self.task, rules=rules)))
+            rows = snapshot.fenced(routes.plan.narrow())
         return routes.for_target(rows, self.task.spec.flag_column, *more)
 
     def lasting(self, shape: Callable[[DataFrame], DataFrame]) -> DataFrame:
@@ -103,9 +105,9 @@ class Evaluation:
         """The run record's stop reasons, each with some of the records behind it."""
         routes, reasons = self.routes, []
         failed = {item.check.name: item.failed for item in routes.failed}
-        hidden = list(filter(self.task.spec.masks, routes.originals))
+        hidden = list(filter(self.task.spec.is_sensitive, routes.originals))
         schema = types.struct_of(types.children(routes.arrived) | dict.fromkeys(hidden, StringType()))
-        record = encoding.encoded(routes.originals | dict.fromkeys(hidden, sql.text(MASK)), schema)
+        record = encoding.encoded(masked_sql(routes.originals, self.task.spec.is_sensitive), schema)
         for stop in self.stops:
             condition = failed.get(stop.rule, "false") if stop.rule else routes.blocked
             guilty = (
@@ -124,20 +126,20 @@ def evaluated(
     `at_once` says that the gate writes the rows itself, so nothing of the user's runs before they are read again.
     """
     started_at = now()
-    plan = plan or blame.plan(task)
+    plan = plan or build(task)
     keep = keep and not plan.fit.stops
     local = keep and snapshot.is_local(task.frame.sparkSession, task.spec)
     with ExitStack() as stack:
         log.info("Evaluating %s", counted(len(task.rules), "rule"))
         try:
             rows = plan.narrow()
-            is_pinned = local and at_once and pinned.is_pinned(task.spec, task.frame, rows)
-            kept = plan.marked(pinned.fenced(rows)) if is_pinned else rows
+            is_pinned = local and at_once and snapshot.is_pinned(task.spec, task.frame, rows)
+            kept = plan.marked(snapshot.fenced(rows)) if is_pinned else rows
             kept = stack.enter_context(snapshot.taken(kept, task.spec, local=local)) if keep else kept
             rows = rows if is_pinned else kept
             measured = measure(plan, rows, kept if is_pinned else None)
         except SparkQualityError:
             raise
         except Exception as error:
-            raise blame.runtime_error(task, error) from None
-        yield Evaluation(task, plan, kept, measured, started_at, local, watch(task, plan, rows), is_pinned)
+            raise diagnose.runtime_error(task, error) from None
+        yield Evaluation(task, plan, kept, measured, started_at, local, judge_batch(task, plan, rows), is_pinned)

@@ -14,7 +14,7 @@ from pyspark.sql.types import NullType, StructField, StructType
 from spark_quality import sources, sql
 from spark_quality.config.models import GateSpec
 from spark_quality.engine.lookups import Surroundings
-from spark_quality.engine.plan import Task
+from spark_quality.engine.task import Task
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.lake.target import TargetTable
 from spark_quality.rules import References as ReferenceRule

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame
 
-from spark_quality import platform, sources
+from spark_quality import sources
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import ConfigError, JobStopped, SparkQualityError
 from spark_quality.lake.target import TargetTable
@@ -16,6 +16,7 @@ from spark_quality.runs import inputs
 from spark_quality.runs.streaming import Handler, refuse_overwrite
 from spark_quality.runs.writing import Request
 from spark_quality.sources import kafka, streams
+from spark_quality.spark.errors import safe_message
 
 # On Spark Connect the function runs in another process, and only the text of its error comes back.
 _ENVELOPE = re.compile(r"<gate (stop|config|failure)>(.*?)</gate>", re.DOTALL)
@@ -52,7 +53,7 @@ class SourceBatches:
             self.results[batch_id] = stop.result
         except Exception as error:
             self.error, kind = error, "config" if isinstance(error, ConfigError) else "failure"
-            message = str(error) if isinstance(error, SparkQualityError) else platform.describe(error)
+            message = str(error) if isinstance(error, SparkQualityError) else safe_message(error)
             message += f"\nThe stream stands at batch {batch_id}."
             if batch_id not in self.handler.quarantine_batches:
                 message += f" If its data is at fault, restart with --quarantine-batch {batch_id}."

@@ -9,15 +9,17 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from spark_quality import platform, sql
+from spark_quality import sql
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.lake import views
-from spark_quality.lake.audit import AS_JSON
 from spark_quality.lake.record import RunRecord
+from spark_quality.lake.side_tables import AS_JSON
 from spark_quality.results import RunResult
 from spark_quality.runs.source_batches import SourceBatches, unwrapped
 from spark_quality.sources import streams
+from spark_quality.spark.capabilities import is_connect
+from spark_quality.spark.errors import safe_message
 
 _POLL_SECONDS = 0.2
 _OTHER_SOURCE = "the checkpoint belongs to another source: use a new --checkpoint"
@@ -84,7 +86,7 @@ def _finished(query: Any) -> list[int]:
 
 def _results(spark: SparkSession, batches: SourceBatches, run_id: str, batch: int | None) -> list[RunResult]:
     """The result of a batch, if it had rows; or with None, that of the batch that stopped the query."""
-    if not platform.is_connect(spark):
+    if not is_connect(spark):
         found = batches.results.pop(max(batches.results, default=-1) if batch is None else batch, None)
         return [found] if found else []
     wanted = f"startswith(run_id, {sql.text(run_id)}) AND status = 'stopped'"
@@ -97,4 +99,4 @@ def _results(spark: SparkSession, batches: SourceBatches, run_id: str, batch: in
 def _cause(failure: Exception) -> str:
     said = f"{failure}\n{getattr(failure, '_stackTrace', None) or ''}"
     known = (remedy for sign, remedy in _REMEDIES.items() if sign in said)
-    return next(known, None) or platform.describe(Exception(said.replace("[STREAM_FAILED]", "")))
+    return next(known, None) or safe_message(Exception(said.replace("[STREAM_FAILED]", "")))

@@ -8,17 +8,19 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_quality import platform
-from spark_quality.config.models import GateSpec, without_credentials
+from spark_quality.config.models import GateSpec
 from spark_quality.engine.plan import quarantine_all
 from spark_quality.errors import ConfigError, JobStopped
 from spark_quality.lake.journal import Journal, marker_name
 from spark_quality.lake.record import RunRecord
 from spark_quality.lake.table import Marker
+from spark_quality.redaction import without_credentials
 from spark_quality.results import RunResult
 from spark_quality.runs import failures
 from spark_quality.runs.evaluation import evaluated
 from spark_quality.runs.writing import Attempt, Request
+from spark_quality.spark import jvm
+from spark_quality.spark.errors import is_analysis_error
 
 log = logging.getLogger("spark_quality")
 
@@ -70,10 +72,10 @@ class Handler:
         try:
             (row,) = spark.read.schema("id string").json(f"{self.checkpoint}/metadata").collect()
         except Exception as error:
-            if not platform.is_analysis_error(error):
+            if not is_analysis_error(error):
                 raise
             row = None
-        running = None if platform.is_connect(spark) else spark.sparkContext.getLocalProperty("sql.streaming.queryId")
+        running = jvm.running_query_id(spark)
         if row is None or running not in (None, row.id):
             where = without_credentials(self.checkpoint)
             raise ConfigError(f"{where} is not this query's checkpoint. Pass the query's checkpointLocation.")

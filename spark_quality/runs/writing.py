@@ -10,9 +10,9 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from spark_quality import alerts, platform, sources
+from spark_quality import alerts, sources
 from spark_quality.config.models import GateSpec
-from spark_quality.engine.plan import Task
+from spark_quality.engine.task import Task
 from spark_quality.errors import ConfigError, JobStopped, RunConflict, SparkQualityError
 from spark_quality.lake import merge
 from spark_quality.lake.commit import Commit
@@ -24,6 +24,10 @@ from spark_quality.results import RunResult
 from spark_quality.runs import failures, inputs
 from spark_quality.runs.evaluation import Evaluation, evaluated, new_id
 from spark_quality.runs.inputs import References
+from spark_quality.spark.capabilities import session_setting
+from spark_quality.spark.errors import safe_message
+from spark_quality.spark.plans import only_reads
+from spark_quality.spark.threads import side_by_side
 
 log = logging.getLogger("spark_quality")
 
@@ -47,7 +51,7 @@ def write(spec: GateSpec, frame: DataFrame, request: Request) -> RunResult:
 
 
 def refuse_own_source(task: Task, table: TargetTable) -> None:
-    if task.stored and table.settings.mode == "append" and platform.only_reads(task.frame, table.read()):
+    if task.stored and table.settings.mode == "append" and only_reads(task.frame, table.read()):
         raise ConfigError(f"A gate cannot append to {table}, which is its source. Use audit to judge it in place.")
 
 
@@ -77,7 +81,7 @@ class Attempt:
 
     def __enter__(self) -> None:
         with failures.alerting(self.spec, self.run_id, **self._about()):
-            if platform.setting(self.journal.spark, "spark.databricks.delta.write.txnAppId"):
+            if session_setting(self.journal.spark, "spark.databricks.delta.write.txnAppId"):
                 raise ConfigError(
                     "The session sets spark.databricks.delta.write.txnAppId, so Delta would skip some of the gate's "
                     "writes. Unset it, and pass a run_id."
@@ -96,7 +100,7 @@ class Attempt:
         if not isinstance(error, SparkQualityError):
             remedy = "Retry with the same run id" if self.named else "See whether it landed before you retry"
             failure = SparkQualityError(
-                f"Run {self.run_id} of gate {self.spec.name} failed: {platform.describe(error)}. {remedy}."
+                f"Run {self.run_id} of gate {self.spec.name} failed: {safe_message(error)}. {remedy}."
             )
         about = {**self._about(), "as_of": self.task.as_of}
         result = failures.failed(self.spec, self.run_id, failure, self.started_at, about)
@@ -106,7 +110,7 @@ class Attempt:
         try:
             self.journal.store(self._record(result))
         except Exception as second:
-            log.warning("The record of the failed run was not stored: %s", platform.describe(second))
+            log.warning("The record of the failed run was not stored: %s", safe_message(second))
         if failure is not error:
             raise failure from None
 
@@ -128,7 +132,7 @@ class Attempt:
         journal = self.journal
         log.info("Looking at %s", journal.target)
         steps: list[Callable[[], Any]] = [self.describe, lambda: journal.survey(self.run_id if self.named else None)]
-        _, survey = platform.side_by_side(journal.spark, steps)
+        _, survey = side_by_side(journal.spark, steps)
         stored = self.task.stored
         refuse_own_source(self.task, journal.target)
         recorded = journal.open(stored.id if stored else None, survey=survey)
@@ -187,14 +191,14 @@ class Attempt:
                 "This Spark gives a MERGE no idempotence marker, so a retry could overwrite newer rows. "
                 "Set target.order_by to a column of the table that grows with each change."
             )
-        record = replace(self._record(found.result(self.run_id)), metrics=tuple(found.watched.metrics))
+        record = replace(self._record(found.result(self.run_id)), metrics=tuple(found.monitored.metrics))
         if found.stops:
             record = replace(record, **found.evidence())
             result = record.to_result()
             try:
                 self.journal.store(record)
             except Exception as error:
-                log.warning("The record of the stopped run was not stored: %s", platform.describe(error))
+                log.warning("The record of the stopped run was not stored: %s", safe_message(error))
             raise found.stopped(result)
         commit = self.commit_type(
             self.journal, record, self.marker, found.routes, found.rows, found.for_target, found.measured

@@ -8,8 +8,8 @@ import re
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from spark_quality import platform
 from spark_quality.sources.paths import is_under, literal
+from spark_quality.spark.plans import input_files
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -23,7 +23,7 @@ def fingerprint(frame: DataFrame, *, ignoring: str | None = None) -> str:
     """A digest of the files that the frame reads, without those under `ignoring`; empty if there are none."""
     skipped = {ignoring, unquote(ignoring)} if ignoring else set()
     files = sorted(
-        file for file in set(map(unquote, platform.input_files(frame))) if not any(is_under(file, at) for at in skipped)
+        file for file in set(map(unquote, input_files(frame))) if not any(is_under(file, at) for at in skipped)
     )
     if not files:
         return ""

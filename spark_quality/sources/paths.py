@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from urllib.parse import unquote
 
-from spark_quality.config.models import without_credentials
+from spark_quality.redaction import without_credentials
 
 
 def literal(path: str) -> str:

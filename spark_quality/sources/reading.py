@@ -6,13 +6,15 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from spark_quality import platform, sql
-from spark_quality.config.models import Source, without_credentials
+from spark_quality import sql
+from spark_quality.config.models import Source
 from spark_quality.errors import ConfigError, SparkQualityError
+from spark_quality.redaction import without_credentials
 from spark_quality.sources import csv_files, json_files
 from spark_quality.sources.lines import TextFiles
 from spark_quality.sources.options import LISTING, Options
 from spark_quality.sources.paths import is_under, literal, shown
+from spark_quality.spark.errors import error_conditions, safe_message
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -89,7 +91,7 @@ def _is_delta(spark: SparkSession, path: str) -> bool:
 
 
 def retold(source: Source, error: Exception) -> SparkQualityError:
-    said = f"{platform.conditions(error)} {str(error)[:2000]}"
+    said = f"{error_conditions(error)} {str(error)[:2000]}"
     if "MALFORMED_CHARACTER_CODING" in said:
         return ConfigError(f"{source} is not text in the given encoding: correct the option encoding")
     if re.search("PATH_NOT_FOUND|DELTA_PATH_DOES_NOT_EXIST", said):
@@ -105,4 +107,4 @@ def retold(source: Source, error: Exception) -> SparkQualityError:
         return SparkQualityError(f"{source} holds no {source.file_format} file")
     if "CANNOT_MERGE_SCHEMAS" in said:
         return SparkQualityError(f"The files of {source} give one column different types: load them separately")
-    return SparkQualityError(f"Cannot read {source}: {without_credentials(platform.describe(error))}")
+    return SparkQualityError(f"Cannot read {source}: {without_credentials(safe_message(error))}")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from spark_quality import platform, sql
+from spark_quality import sql
 from spark_quality.config.models import Source
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.sources.lines import lossless_text
@@ -14,6 +14,7 @@ from spark_quality.sources.options import LISTING, PACING, Options
 from spark_quality.sources.paths import literal, shown
 from spark_quality.sources.reading import refuse_delta_as_parquet, retold
 from spark_quality.sources.text import CORRUPT
+from spark_quality.spark.errors import error_conditions
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -73,7 +74,7 @@ def raw_lines(spark: SparkSession, paths: Sequence[str]) -> DataFrame:
             part = spark.read.text(literal(path), lineSep="\n").selectExpr("value")
             part.write.format("noop").mode("overwrite").save()
         except Exception as error:
-            if not any(sign in f"{platform.conditions(error)} {error}" for sign in ("PATH_NOT_FOUND", "EOFException")):
+            if not any(sign in f"{error_conditions(error)} {error}" for sign in ("PATH_NOT_FOUND", "EOFException")):
                 raise
             part = spark.sql("SELECT CAST(NULL AS STRING) AS value")
         line = lossless_text(spark, "value")

@@ -1,8 +1,8 @@
 import yaml
 
 from spark_quality.config import loading
+from spark_quality.contracts.diff.files import read_gate
 from spark_quality.contracts.translation import entry_of
-from spark_quality.interop.contract_files import read_gate
 from tests.contracts.support import GATE, run, saved
 
 

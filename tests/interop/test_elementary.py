@@ -2,8 +2,8 @@ import pytest
 from pyspark.sql.types import BooleanType, IntegerType, StringType
 
 import spark_quality as sq
-from spark_quality.engine.auto_monitors import expanded
 from spark_quality.interop.dbt import translate
+from spark_quality.monitors.auto import expanded
 
 COLUMNS = {"amount": IntegerType(), "name": StringType(), "paid": BooleanType(), "tmp_x": IntegerType()}
 

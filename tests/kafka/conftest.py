@@ -10,7 +10,7 @@ from pathlib import Path
 import pyspark
 import pytest
 
-from spark_quality.session import local_spark
+from spark_quality.spark import local_spark
 
 KAFKA = "org.apache.kafka:kafka_2.13:4.1.0"
 SETTINGS = """

@@ -6,14 +6,14 @@ from importlib import import_module
 import pytest
 
 import spark_quality as sq
-from spark_quality.lake import audit
+from spark_quality.lake import side_tables
 from tests.released import lake, source
 from tests.released.lake import day, rows
 from tests.support import assert_rows, ids, stored
 
 LATER_RELEASE = {
     "lake/record.py": ("    certified_by: str | None = None", '    owner: str | None = "payments"'),
-    "lake/audit.py": ('    "in_target": "boolean",', '    "ticket": "string",'),
+    "lake/side_tables.py": ('    "in_target": "boolean",', '    "ticket": "string",'),
 }
 
 
@@ -21,7 +21,7 @@ def test_the_released_columns_keep_their_places_and_types(release):
     with source.imported_from(release):
         released = import_module("spark_quality.lake.audit").COLUMNS
     for role, columns in released.items():
-        today = list(audit.COLUMNS[role].items())[: len(columns)]
+        today = list(side_tables.COLUMNS[role].items())[: len(columns)]
         assert str(today).replace("`", "") == str(list(columns.items())).replace("`", "")
 
 

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from playwright.sync_api import sync_playwright
 
+from spark_quality.history.summary import Backlog, Count, History, Period, Run, Sample, SchemaChange, Trend, Worsening
 from spark_quality.report import page
 from spark_quality.results import Drift, RowCounts, RuleResult, RunResult
-from spark_quality.review.history import Backlog, Count, History, Period, Run, Sample, SchemaChange, Trend, Worsening
 
 NOW = datetime(2026, 1, 31, tzinfo=timezone.utc)
 HOSTILE = '"></style><img src=x onerror="document.title=1">' + "w" * 90

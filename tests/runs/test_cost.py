@@ -7,10 +7,10 @@ import pytest
 
 import spark_quality as sq
 from benchmarks import orders
-from spark_quality import platform
-from spark_quality.engine import blame
+from spark_quality.engine.plan import build
 from spark_quality.rules import Aggregate, References, RowCount
 from spark_quality.runs import inputs
+from spark_quality.spark.threads import side_by_side
 
 GATE = Path(orders.__file__).with_name("orders.yml")
 
@@ -27,7 +27,7 @@ def jobs_of(spark, group, action):
 
 def test_plain_row_rules_are_one_generated_stage_over_one_scan(spark):
     task = inputs.task(sq.Gate.from_yaml(GATE)._spec, orders.rows(spark, 200), None, None)
-    steps = blame.plan(task).narrow()._jdf.queryExecution().executedPlan().toString().splitlines()
+    steps = build(task).narrow()._jdf.queryExecution().executedPlan().toString().splitlines()
     assert [step for step in steps if "*(1) " not in step] == []
     assert sum("Range" in step for step in steps) == 1
 
@@ -41,9 +41,9 @@ def test_rules_on_one_key_of_a_small_reference_share_a_broadcast_join(spark):
 
 def test_the_jobs_of_a_run_do_not_grow_with_its_rules(spark):
     batch = orders.rows(spark, 200)
-    wholes = [Aggregate(function="mean", column=name, min=0) for name in ("amount", "weight", "quantity")]
+    batch_checks = [Aggregate(function="mean", column=name, min=0) for name in ("amount", "weight", "quantity")]
     few = sq.Gate(name="few", rules=[sq.rules.NotNull(column="amount"), RowCount(min=1)])
-    many = sq.Gate(name="many", rules=[*sq.Gate.from_yaml(GATE)._spec.rules, RowCount(min=1), *wholes])
+    many = sq.Gate(name="many", rules=[*sq.Gate.from_yaml(GATE)._spec.rules, RowCount(min=1), *batch_checks])
     assert jobs_of(spark, "check", lambda: many.check(batch).schema) == 0
     counts = [jobs_of(spark, gate.name, lambda gate=gate: gate.dry_run(batch)) for gate in (few, many)]
     assert 0 < counts[0] == counts[1] <= 7
@@ -59,7 +59,7 @@ def test_work_side_by_side_inherits_the_job_group_and_shares_no_property(spark):
         return context.getLocalProperty("spark.jobGroup.id"), context.getLocalProperty("own")
 
     found = []
-    jobs_of(spark, "caller", lambda: found.extend(platform.side_by_side(spark, [lambda: task("a"), lambda: task("b")])))
+    jobs_of(spark, "caller", lambda: found.extend(side_by_side(spark, [lambda: task("a"), lambda: task("b")])))
     assert found == [("caller", "a"), ("caller", "b")]
 
 

@@ -7,10 +7,11 @@ import pytest
 from pyspark.sql import functions as F
 
 import spark_quality as sq
-from spark_quality.engine import blame, pinned
+from spark_quality.engine.plan import build
 from spark_quality.rules import Aggregate, Between, Expr, Matches, NotNull, RowCount, Unique
-from spark_quality.runs import inputs
+from spark_quality.runs import inputs, snapshot
 from spark_quality.runs.evaluation import evaluated
+from spark_quality.spark import pinned
 from tests.support import gate_at, stored
 
 pytestmark = pytest.mark.matrix("spark35")
@@ -44,7 +45,7 @@ def files(spark, tmp_path_factory):
 
 def is_pinned(batch, *rules):
     spec = sq.Gate(name="g", rules=[*RULES, *rules])._spec
-    return pinned.is_pinned(spec, batch, blame.plan(inputs.task(spec, batch, None, None)).narrow())
+    return snapshot.is_pinned(spec, batch, build(inputs.task(spec, batch, None, None)).narrow())
 
 
 def test_only_what_gives_the_same_rows_again_is_pinned(spark, files):

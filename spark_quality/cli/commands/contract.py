@@ -22,11 +22,12 @@ def diff(
 
     Exits with 3 if one breaks consumers or producers.
     """
-    from spark_quality.interop import contract_diff, contract_files
+    from spark_quality.contracts.diff import files
+    from spark_quality.contracts.diff.changes import compare
 
     with exits.reporting():
         values = options.variables_of(variables)
-        changes = contract_diff.compare(contract_files.read(old, values), contract_files.read(new, values))
+        changes = compare(files.read(old, values), files.read(new, values))
         breaking = sum(bool(change.breaks) for change in changes)
         if as_json:
             typer.echo(json.dumps({"breaking": bool(breaking), "changes": list(map(asdict, changes))}, indent=2))
@@ -41,8 +42,8 @@ def diff(
 @app.command()
 def export(file: options.GateFile, variables: options.Variables = None) -> None:
     """Print a gate's columns and rules as an ODCS contract."""
-    from spark_quality.interop.contract_files import read_gate
-    from spark_quality.interop.odcs_export import Export
+    from spark_quality.contracts.diff.files import read_gate
+    from spark_quality.contracts.export import Export
 
     with exits.reporting():
         contract = Export(read_gate(file, options.variables_of(variables)))

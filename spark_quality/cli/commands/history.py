@@ -20,7 +20,7 @@ def history(
     with exits.reporting(verbose=verbose):
         gate = options.load_gate(file, variables, needs=("target",))
         with session.spark_for(gate, verbose=verbose) as spark:
-            from spark_quality.review.history_gathering import gather
+            from spark_quality.history.gathering import gather
 
             found = gather(spark, gate._spec, last=last)
         if as_json:
@@ -42,8 +42,8 @@ def report(
         options.check_page(page)
         gates = [options.load_gate(file, variables, needs=("target",)) for file in files]
         with session.spark_for(*gates, verbose=verbose) as spark:
+            from spark_quality.history.gathering import for_report
             from spark_quality.report.page import render
-            from spark_quality.review.history_gathering import for_report
 
             page.write_text(render([for_report(spark, gate._spec) for gate in gates]), encoding="utf-8")
         typer.echo(f"Wrote {page}")

@@ -37,9 +37,9 @@ def init(
 ) -> None:
     """Profile data, and suggest a gate file with types and rules."""
     from spark_quality import sources
+    from spark_quality.config.draft import literal
     from spark_quality.config.models import absolute
     from spark_quality.gate import Gate
-    from spark_quality.interop.draft import literal
     from spark_quality.profiling import gate_file, personal
     from spark_quality.sources.options import Options
 
@@ -113,7 +113,7 @@ def _name_of(source: "Source") -> str:
 
 def _as_written(source: dict[str, Any], folder: str) -> dict[str, Any]:
     """The source without secrets, and with a relative path that starts at the gate file's folder."""
-    from spark_quality.config.models import without_credentials
+    from spark_quality.redaction import without_credentials
 
     written = dict(source)
     if path := source.get("path"):

@@ -65,18 +65,18 @@ def list_records(
     verbose: options.Verbose = False,
 ) -> None:
     """Group the pending records by rule and offending value."""
-    from spark_quality.cli import review_output
+    from spark_quality.cli import quarantine_output
 
     with exits.reporting(verbose=verbose):
         condition = _condition(where, run_id, rule, since, until)
         with session.opened(file, variables, verbose) as (gate, spark):
-            from spark_quality.review.backlog import listed
+            from spark_quality.quarantine.backlog import listed
 
             backlog = listed(spark, gate._spec, condition, flagged=flagged, top=top)
         if as_json:
             typer.echo(json.dumps(asdict(backlog), indent=2))
         else:
-            output.show(review_output.backlog(backlog, "flagged" if flagged else "pending"))
+            output.show(quarantine_output.backlog(backlog, "flagged" if flagged else "pending"))
 
 
 @app.command()
@@ -170,13 +170,13 @@ def purge(
     verbose: options.Verbose = False,
 ) -> None:
     """Delete old resolved records, flagged records and stop samples."""
-    from spark_quality.cli import review_output
+    from spark_quality.cli import quarantine_output
 
     with exits.reporting(verbose=verbose):
         if (age := _age(older_than)) is None:
             raise ConfigError("--older-than takes a number and a unit, as in 90d, 12h or '6 months'")
         with session.opened(file, variables, verbose) as (gate, spark):
-            output.show(review_output.removed(gate.purge(spark, older_than=age, pending=pending)))
+            output.show(quarantine_output.removed(gate.purge(spark, older_than=age, pending=pending)))
 
 
 @app.command()
@@ -187,8 +187,8 @@ def erase(
     verbose: options.Verbose = False,
 ) -> None:
     """Delete matching records from quarantine, flagged and stop samples, whatever their status."""
-    from spark_quality.cli import review_output
+    from spark_quality.cli import quarantine_output
 
     with exits.reporting(verbose=verbose), session.opened(file, variables, verbose) as (gate, spark):
-        output.show(review_output.removed(gate.erase(spark, where=where)))
+        output.show(quarantine_output.removed(gate.erase(spark, where=where)))
         typer.echo("The target is not touched.")

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from spark_quality import platform
 from spark_quality.cli import exits, options, output, session
 from spark_quality.errors import ConfigError, JobStopped
+from spark_quality.spark.errors import safe_message
 
 
 def run(
@@ -52,5 +52,5 @@ def run(
                     report.write_text(gate.report(spark, result), encoding="utf-8")
                     output.log.info("Wrote %s", report)
                 except Exception as error:  # The exit status stays the run's, or a scheduler would repeat it.
-                    output.log.warning("The report was not written: %s", platform.describe(error))
+                    output.log.warning("The report was not written: %s", safe_message(error))
         exits.finish(result)

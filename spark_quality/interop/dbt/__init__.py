@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from spark_quality.config.draft import Draft, Unsupported
 from spark_quality.errors import ConfigError
 from spark_quality.interop.dbt import properties
 from spark_quality.interop.dbt.config import NO_VERDICT, Config
 from spark_quality.interop.dbt.tables import Tables
 from spark_quality.interop.dbt.translation import Test
 from spark_quality.interop.dbt.uses import Use, is_off, uses_in
-from spark_quality.interop.draft import Draft, Unsupported
 
 _WORDING = {
     "unexpected_keyword_argument": "unknown argument",

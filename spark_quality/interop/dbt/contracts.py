@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from spark_quality.config.draft import Unsupported
 from spark_quality.interop.dbt import generic, shapes
 from spark_quality.interop.dbt.arguments import Columns, Expression, SparkType, column
 from spark_quality.interop.dbt.translation import Test, Translator
-from spark_quality.interop.draft import Unsupported
 from spark_quality.settings import Text
 
 

@@ -9,10 +9,10 @@ from typing import Any, Literal
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
 from spark_quality.config import loading
+from spark_quality.config.draft import Unsupported, literal
 from spark_quality.interop.dbt import properties
 from spark_quality.interop.dbt.arguments import Column, Columns, DatePart, Expression, Term, Texts, spark_type
 from spark_quality.interop.dbt.translation import Keys, Test, Translator
-from spark_quality.interop.draft import Unsupported, literal
 from spark_quality.settings import Settings, Text
 
 _ON_ANY = {"null_count": "null_count", "null_percent": "null_rate"}

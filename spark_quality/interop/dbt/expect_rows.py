@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from spark_quality import sql
+from spark_quality.config.draft import Unsupported
 from spark_quality.interop.dbt import generic, shapes, utils
 from spark_quality.interop.dbt.arguments import (
     Bound,
@@ -24,7 +25,6 @@ from spark_quality.interop.dbt.arguments import (
 )
 from spark_quality.interop.dbt.shapes import Range, native
 from spark_quality.interop.dbt.translation import Test, Translator
-from spark_quality.interop.draft import Unsupported
 from spark_quality.settings import Text
 
 MatchOn = Literal["any", "all"]

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, FiniteFloat, NonNegativeInt
 
 from spark_quality import sql
+from spark_quality.config.draft import Unsupported
 from spark_quality.interop.dbt import shapes
 from spark_quality.interop.dbt.arguments import (
     Bound,
@@ -20,7 +21,6 @@ from spark_quality.interop.dbt.arguments import (
     enclosed,
 )
 from spark_quality.interop.dbt.translation import Test, Translator
-from spark_quality.interop.draft import Unsupported
 from spark_quality.settings import Text
 
 Case = Literal["upper", "lower"]  # Either makes dbt ignore letter case, as the rule does.

@@ -11,10 +11,10 @@ from typing import Any
 
 from spark_quality import sql
 from spark_quality.config import document
+from spark_quality.config.draft import text_of
 from spark_quality.errors import ConfigError
 from spark_quality.interop.dbt.tables import JINJA, versioned
 from spark_quality.interop.dbt.translation import Keys
-from spark_quality.interop.draft import text_of
 from spark_quality.settings import nearest
 
 _CHECKED = ("columns", "constraints", "data_tests", "freshness")  # A typo in one would lose its checks.

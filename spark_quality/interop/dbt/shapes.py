@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from spark_quality import sql
+from spark_quality.config.draft import Unsupported
 from spark_quality.interop.dbt.arguments import Term, enclosed, listed
 from spark_quality.interop.dbt.translation import Keys, Test, filtered
-from spark_quality.interop.draft import Unsupported
 from spark_quality.sql.reading import tokens
 
 

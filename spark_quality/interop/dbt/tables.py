@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from spark_quality import sql
-from spark_quality.interop.draft import Unsupported
+from spark_quality.config.draft import Unsupported
 
 JINJA = re.compile(r"\{[{%#]|^\s*(env_var|var|doc)\s*\(.+\)\s*$")
 _CALL = r"(?:ref|source)\s*\([^()]*\)"

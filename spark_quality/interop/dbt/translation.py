@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic import ConfigDict, validate_call
 
+from spark_quality.config.draft import Draft, Unsupported
 from spark_quality.interop.dbt.arguments import enclosed
 from spark_quality.interop.dbt.config import Config
 from spark_quality.interop.dbt.tables import Tables, name_of
-from spark_quality.interop.draft import Draft, Unsupported
 from spark_quality.rules.base import CHECKS, RowRule
 
 Keys = dict[str, Any]

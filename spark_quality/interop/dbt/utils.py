@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import NonNegativeInt
 
 from spark_quality import sql
+from spark_quality.config.draft import Unsupported
 from spark_quality.interop.dbt import generic, shapes
 from spark_quality.interop.dbt.arguments import (
     Bound,
@@ -27,7 +28,6 @@ from spark_quality.interop.dbt.arguments import (
 )
 from spark_quality.interop.dbt.shapes import Range, native
 from spark_quality.interop.dbt.translation import Test, Translator
-from spark_quality.interop.draft import Unsupported
 from spark_quality.settings import Text
 
 _ONE = Term("1", 1)

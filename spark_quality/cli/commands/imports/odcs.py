@@ -12,7 +12,7 @@ Object = Annotated[
 
 def odcs(file: shared.File, wanted: Object = None, skip: shared.Skip = False) -> None:
     """Print the gate file for a data contract (ODCS 3.0 to 3.2)."""
-    from spark_quality.interop.odcs import translate
+    from spark_quality.contracts.as_gate_file import translate
 
     with exits.reporting():
         shared.show(translate(file, wanted), skip=skip)

@@ -8,7 +8,7 @@ import typer
 from spark_quality.errors import ConfigError
 
 if TYPE_CHECKING:
-    from spark_quality.interop.draft import Draft
+    from spark_quality.config.draft import Draft
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The file to translate.", show_default=False)]
 Skip = Annotated[bool, typer.Option("--skip-unsupported", help="Go on without what cannot be translated.")]

@@ -1,0 +1,156 @@
+"""The promises of an Avro or JSON schema. A reference that leaves the file is compared by name, and never followed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+from urllib.parse import unquote
+
+from spark_quality.contracts.constraints import BOUNDS, COUNTS
+from spark_quality.contracts.diff.changes import Promises
+
+_MOST_PARTS = 200_000  # Types that are used several times each can make a small file expand without end.
+_AVRO_NAMES = {"long": "bigint", "bytes": "binary"}
+_RANGES = {**COUNTS, "between": BOUNDS, "property count": {"minProperties": "min", "maxProperties": "max"}}
+_ANNOTATIONS = """$schema $id id $comment $defs $anchor definitions title description default examples deprecated
+    readOnly writeOnly"""
+
+
+def _below(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def _declarer(found: Promises) -> Callable[[str, set[str]], None]:
+    calls = count()
+
+    def declare(path: str, kinds: set[str]) -> None:
+        found.fields[path] = found.fields.get(path, frozenset()) | kinds
+        if next(calls) > _MOST_PARTS:
+            raise ValueError(f"it expands to more than {_MOST_PARTS:,} parts")
+
+    return declare
+
+
+def avro(schema: Any) -> Promises:
+    declare = _declarer(found := Promises(exact_case=True))
+    named: dict[str, Any] = {}
+
+    def walk(node: Any, path: str, space: str, open_types: tuple[str, ...]) -> None:
+        branches, kinds = node if isinstance(node, list) else [node], set()
+        branches = [
+            named.get(_below(space, b), named.get(b, {"type": b})) if isinstance(b, str) else b for b in branches
+        ]
+        several = sum(branch["type"] == "record" for branch in branches) > 1
+        for branch in branches:
+            kind, inner, name = branch["type"], space, ""
+            if kind in ("record", "enum", "fixed"):
+                inner, _, name = branch["name"].rpartition(".")
+                inner = inner or branch.get("namespace", space)
+                named[_below(inner, name)] = {**branch, "namespace": inner}
+            elif not isinstance(kind, str) or _below(space, kind) in named or kind in named:
+                walk(kind, path, space, open_types)
+                continue
+            kinds.add(f"{kind} {branch['size'] if kind == 'fixed' else name}" if name else _avro_type(branch))
+            if name and "logicalType" in branch:
+                kinds = kinds - {f"fixed {branch.get('size')}"} | {_avro_type(branch)}
+            if kind == "record" and _below(inner, name) not in open_types:
+                for part in branch["fields"]:
+                    here = _below(f"{path}({name})" if several else path, part["name"])
+                    walk(part["type"], here, inner, (*open_types, _below(inner, name)))
+                    if "default" not in part:
+                        found.no_default.add(here)
+            elif kind == "enum":
+                found.rules.append({"check": "in_set", "column": path, "values": list(branch["symbols"])})
+            elif kind in ("array", "map"):
+                walk(branch["items" if kind == "array" else "values"], f"{path}[]", inner, open_types)
+        declare(path, kinds)
+
+    walk(schema, "", "", ())
+    return found
+
+
+def _avro_type(node: dict[str, Any]) -> str:
+    if node.get("logicalType") == "decimal":
+        return f"decimal({node['precision']},{node.get('scale', 0)})"
+    return str(node.get("logicalType") or _AVRO_NAMES.get(node["type"], node["type"]))
+
+
+def json_schema(root: Any) -> Promises:
+    declare = _declarer(found := Promises(exact_case=True))
+
+    def walk(given: Any, path: str, open_refs: tuple[str, ...]) -> None:
+        node = dict({"type": "nothing"} if given is False else {} if given is True else given)
+        declare(path, set())
+        if (pointer := str(node.get("$ref"))).startswith("#/") and pointer not in open_refs:
+            walk(_resolved(root, node.pop("$ref")), path, (*open_refs, pointer))
+        for part in node.pop("allOf", ()):
+            walk(part, path, open_refs)
+        for word in ("anyOf", "oneOf"):
+            kinds = [part["type"] for part in node.get(word, ()) if _is_bare_type(part)]
+            others = [part for part in node.get(word, ()) if not _is_bare_type(part)]
+            if len(others) <= (set(kinds) == {"null"}):  # A union of types, or a nullable schema.
+                for part in node.pop(word, ()):
+                    walk(part, path, open_refs)
+        kinds = node.pop("type", [])
+        declare(path, {kinds} if isinstance(kinds, str) else set(kinds))
+        for name, part in node.pop("properties", {}).items():
+            walk(part, _below(path, name), open_refs)
+        if isinstance(node.get("items"), dict):
+            walk(node.pop("items"), f"{path}[]", open_refs)
+        found.rules += [{"check": "required", "column": _below(path, name)} for name in node.pop("required", ())]
+        found.rules += [{**rule, "column": path} for rule in _keywords(node)]
+        for key in (key for key in node if key not in _ANNOTATIONS.split() and not key.startswith("x-")):
+            found.others.setdefault(f"{path} {key}".strip(), []).append(_inlined(root, node[key], open_refs))
+
+    walk(root, "", ())
+    return found
+
+
+def _is_bare_type(node: Any) -> bool:
+    return (
+        isinstance(node, dict) and node.keys() - set(_ANNOTATIONS.split()) == {"type"} and isinstance(node["type"], str)
+    )
+
+
+def _resolved(root: Any, pointer: str) -> Any:
+    for step in unquote(pointer).split("/")[1:]:
+        if isinstance(root, list):
+            root = dict(zip(map(str, range(len(root))), root, strict=True))
+        root = root[step.replace("~1", "/").replace("~0", "~")]
+    return root
+
+
+def _inlined(root: Any, value: Any, open_refs: tuple[str, ...]) -> Any:
+    """A value with the definitions that it uses, so that a change in one of those shows."""
+    used: dict[str, Any] = {}
+    waiting = [value]
+    while waiting:
+        part = waiting.pop()
+        pointer = part.get("$ref") if isinstance(part, dict) else None
+        if isinstance(pointer, str) and pointer.startswith("#/") and pointer not in (*used, *open_refs):
+            used[pointer] = _resolved(root, pointer)
+            waiting.append(used[pointer])
+        waiting += part.values() if isinstance(part, dict) else part if isinstance(part, list) else []
+    return [value, used] if used else value
+
+
+def _keywords(node: dict[str, Any]) -> list[dict[str, Any]]:
+    """Take from the node the keywords whose direction of change can be told."""
+    for side in ("Minimum", "Maximum"):  # Booleans in draft 4.
+        if isinstance(node.get(f"exclusive{side}"), bool) and node.pop(f"exclusive{side}"):
+            node[f"exclusive{side}"] = node.pop(side.lower())
+    rules = []
+    for check, names in _RANGES.items():
+        if limits := {names[key]: node.pop(key) for key in names if key in node}:
+            rules.append({"check": check, **limits})
+    if "const" in node or "enum" in node:
+        rules.append({"check": "in_set", "values": [node.pop("const")] if "const" in node else list(node.pop("enum"))})
+    rules += [{"check": key, key: node.pop(key)} for key in ("pattern", "format", "multipleOf") if key in node]
+    for key, strict, check in (
+        ("uniqueItems", True, "unique items"),
+        ("additionalProperties", False, "no other fields"),
+    ):
+        if isinstance(node.get(key), bool) and node.pop(key) is strict:
+            rules.append({"check": check})
+    return rules

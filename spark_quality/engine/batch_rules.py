@@ -1,0 +1,111 @@
+"""Compile the rules that judge the batch as a whole."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from pyspark.sql import DataFrame
+from pyspark.sql.types import DataType, StructType
+
+from spark_quality import sql
+from spark_quality.engine import lookups
+from spark_quality.engine.checks import Check
+from spark_quality.engine.row_rules import EXPRESSION, Absent, Compiler, RowScope
+from spark_quality.errors import ConfigError
+from spark_quality.rules.base import BatchRule, Probe, Unfit
+from spark_quality.schema import types
+from spark_quality.sources import CORRUPT
+from spark_quality.spark.errors import safe_message
+from spark_quality.sql.fields import Field
+from spark_quality.sql.reading import at_time, tokens
+
+
+@dataclass(frozen=True)
+class BatchCheck:
+    """A batch rule, SQL for the rows that it counts, and how it is measured."""
+
+    rule: BatchRule
+    applies: str
+    probe: Probe = field(default_factory=Probe)
+    skipped: str | None = None
+
+
+def compiled(compiler: Compiler, rule: BatchRule, *, measured: bool) -> tuple[BatchCheck, Check | None]:
+    """Also gives a check for the rows on which the rule's `where` cannot be computed."""
+    scope = _BatchScope(compiler, rule)
+    try:
+        probe = rule._probe(scope) if measured else Probe()
+        batch_check = BatchCheck(rule, scope.counts(), probe)
+        if probe.query:
+            _ = probe.query(scope.layers.settle()).schema
+    except Absent as absent:
+        return BatchCheck(rule, "false", skipped=f"the batch lacks the column {absent}"), None
+    except Unfit as unfit:
+        raise ConfigError(f"Rule {rule.name}: {unfit}") from None
+    values = {label: item.shown for label, item in scope.read.items()}
+    sentence, fault = f"the where of {rule.name} can be computed", scope.fault()
+    return batch_check, Check(f"{rule.name}_where", "type", sentence, fault=fault, values=values) if fault else None
+
+
+class _BatchScope(RowScope):
+    """See `rules.base.BatchScope`."""
+
+    _counts: str | None = None
+
+    def counts(self) -> str:
+        if self._counts is None:
+            rows = self.applies() if self.rule.where or self.read else "true"
+            self._counts = rows if rows == "true" else self.layers.add(rows, EXPRESSION)
+        return self._counts
+
+    def aggregate(self, expression: str) -> str:
+        self.note(expression)
+        return sql.enclosed(at_time(expression, self.clock()))
+
+    def type_of(self, aggregate: str) -> DataType:
+        both = self.layers.settle().selectExpr(aggregate, "count(1)")  # Spark refuses what is no aggregate.
+        return both.schema.fields[0].dataType
+
+    def is_sensitive(self, column: str) -> bool:
+        return self.compiler.spec.is_sensitive(column)
+
+    def schema(self) -> StructType:
+        return types.struct_of({name: dtype for name, dtype in self.batch.columns.items() if name != CORRUPT})
+
+    def is_one_of(self, dtype: DataType, names: Sequence[str]) -> bool:
+        """A name such as `decimal` or `array` stands for its whole family."""
+        exact = [name for name in names if name.lower() not in ("decimal", *sql.CONTAINERS)]
+        try:
+            allowed = map(sql.type_name, types.parsed(self.layers.frame.sparkSession, exact))
+        except Exception as error:
+            raise Unfit(safe_message(error)) from None
+        return sql.kind(dtype) in map(str.lower, names) or sql.type_name(dtype).lower() in map(str.lower, allowed)
+
+    def reference(self, name: str, where: str | None) -> DataFrame:
+        frame = self.compiler.surroundings.reference(name)
+        return frame.where(sql.enclosed(at_time(where, self.clock()))) if where else frame
+
+    def field_of(self, reference: str, column: str) -> Field:
+        return lookups.field_of(self.reference(reference, None), column, f"the reference {reference}")
+
+    def comparable(self, key: Field, reference: str, column: str) -> tuple[str, str]:
+        return lookups.comparable(key, self.field_of(reference, column))
+
+    def query(self, text: str) -> Callable[[DataFrame], DataFrame]:
+        self.note(text)
+        self.read.clear()  # The query chooses its own rows.
+        words = {token.identifier.lower() for token in tokens(text)}
+        used = [name for name in self.compiler.surroundings.names if name.lower() in words - {"batch"}]
+        frames = {f"t{index}": self.reference(name, None) for index, name in enumerate(used, start=1)}
+        tables = [f"{_braced(sql.name(name))} AS (SELECT * FROM {{t{at}}})" for at, name in enumerate(["batch", *used])]
+        # As a subquery it can only read: Spark would run a DROP or an INSERT at once.
+        body = _braced(sql.enclosed(at_time(text.rstrip().rstrip(";"), self.clock())))
+        statement = f"WITH {', '.join(tables)} SELECT * FROM {body}"
+        return lambda rows: rows.sparkSession.sql(
+            statement, None, t0=rows.select(*map(sql.name, self.schema().names)), **frames
+        )
+
+
+def _braced(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")

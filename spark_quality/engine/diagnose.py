@@ -1,0 +1,33 @@
+"""Say what made the evaluation of a batch fail: a rule, a computed column or the input itself."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from spark_quality.engine.bisection import culprit, failure
+from spark_quality.engine.measure import measure
+from spark_quality.engine.plan import build
+from spark_quality.engine.task import Task
+from spark_quality.errors import SparkQualityError
+from spark_quality.spark.errors import safe_message
+
+
+def runtime_error(task: Task, error: Exception) -> SparkQualityError:
+    where = "the rules"
+    if failure(task, (), _executed) is None:
+        where = f"rule {rule.name}" if (rule := culprit(task, _executed)) else "the run"
+    else:
+        unconverted = replace(task, converts=False, for_target=False)
+        computed = [name for name, column in task.spec.schema_policy.columns.items() if column.expr]
+        if failure(unconverted, (), _executed) is not None:
+            where = "the input"
+        elif computed:
+            where = f"schema.columns ({', '.join(computed)})"
+    return SparkQualityError(f"Gate {task.spec.name}: {where} failed, and nothing was written: {safe_message(error)}")
+
+
+def _executed(task: Task) -> None:
+    built = build(task)
+    built.batch.layers.settle().write.format("noop").mode("overwrite").save()
+    if built.batch_checks:
+        measure(built, built.narrow())

@@ -1,0 +1,33 @@
+"""What the engine is given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from pyspark.sql import DataFrame
+
+from spark_quality.config.models import GateSpec
+from spark_quality.engine.lookups import Surroundings
+from spark_quality.rules.base import Rule
+from spark_quality.schema.stored import StoredTable
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is to be judged, and how far the target has a say."""
+
+    spec: GateSpec
+    frame: DataFrame
+    as_of: datetime
+    surroundings: Surroundings
+    rules: Sequence[Rule]
+    numbered: bool = True
+    for_target: bool = False  # Fit the rows to the target's schema, constraints and mode.
+    stored: StoredTable | None = None
+    converts: bool = True
+    can_stop: bool = True
+    replay: bool = False
+    run_id: str = ""
+    streams: bool = False

@@ -1,0 +1,60 @@
+"""Rebuild the record of a run whose commit left the target's log before the record was stored."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from spark_quality import sql
+from spark_quality.lake.journal import Journal
+from spark_quality.lake.record import GUESSED, RunRecord
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What an attempt left in the side tables. A count is None where the gate has no such table."""
+
+    attempt_id: str
+    recorded_at: datetime
+    quarantined: int
+    flagged: int | None
+
+
+def traces(journal: Journal, record: RunRecord) -> list[Trace]:
+    """Those of the other attempts at this record's run. If there are none, the one that landed had no side rows."""
+    others = f"run_id = {sql.text(record.run_id)} AND revision = {record.revision}"
+    others += f" AND attempt_id != {sql.text(record.attempt_id)}"
+    found: dict[tuple[str, datetime], dict[str, int]] = {}
+    for table in journal.sides:
+        turned_away = "NOT in_target" if table is journal.quarantine else "true"
+        rows = table.rows().where(f"{others} AND {turned_away}").groupBy("attempt_id", "recorded_at").count()
+        for attempt, moment, count in rows.collect():
+            found.setdefault((attempt, moment), {})[table.role] = count
+    found = found or {(f"{record.attempt_id}-earlier", datetime.min): {}}
+    no_flagged = 0 if journal.flagged else None
+    return [Trace(*key, rows.get("quarantine", 0), rows.get("flagged", no_flagged)) for key, rows in found.items()]
+
+
+def rebuilt(record: RunRecord, others: Sequence[Trace]) -> RunRecord:
+    """A retry's record, made over to the attempt that most likely landed.
+
+    Attempts before and after that one may have left side rows too, some only a part. One with the retry's counts is
+    whole. Failing that, the input has changed, and the winner is a guess that removes no other's rows.
+    """
+    own = record.rows.quarantined, record.rows.flagged
+
+    def counts(trace: Trace) -> tuple[int, int]:
+        return trace.quarantined, own[1] if trace.flagged is None else trace.flagged
+
+    def likelihood(trace: Trace) -> tuple[bool, int, datetime]:
+        return counts(trace) == own, bool(trace.quarantined) + bool(trace.flagged), trace.recorded_at
+
+    winner = max(others, key=likelihood)
+    record = replace(record, attempt_id=winner.attempt_id, target_version=None)
+    if counts(winner) == own:
+        return record
+    quarantined, flagged = counts(winner)
+    total = record.rows.input - own[0] + quarantined
+    rows = replace(record.rows, input=total, quarantined=quarantined, flagged=flagged)
+    return replace(record, rows=rows, rules=(), files_fingerprint=GUESSED)

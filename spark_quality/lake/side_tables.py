@@ -1,0 +1,112 @@
+"""The quarantine, flagged and runs tables. Their columns do not depend on the data, so no drift can break them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_quality import sql
+from spark_quality.config.models import Address, GateSpec
+from spark_quality.errors import ConfigError
+from spark_quality.lake import record
+from spark_quality.lake.record import FORMAT_VERSION, RunRecord, refuse_newer_format
+from spark_quality.lake.table import Marker, Table
+from spark_quality.schema.encoding import JSON
+from spark_quality.schema.working_columns import VIOLATIONS
+
+Role = Literal["quarantine", "flagged", "runs"]
+
+FORMAT_PROPERTY = "spark_quality.format_version"
+
+# Delta keeps statistics on the first few columns only, so the ones that are searched stand first.
+_FLAGGED = {
+    **dict.fromkeys(("gate", "run_id", "attempt_id", "record_id"), "string"),
+    "recorded_at": "timestamp",
+    "revision": "int",
+    "violations": VIOLATIONS,
+    "record": "string",
+    "record_schema": "string",
+}
+_QUARANTINE = {
+    **_FLAGGED,
+    "in_target": "boolean",
+    "status": "string",
+    "resolved_at": "timestamp",
+    **dict.fromkeys(("resolved_by", "resolved_by_run", "note", "correction", "correction_schema"), "string"),
+    "claims": f"array<struct<attempt_id: string, run_id: string, status: string, violations: {VIOLATIONS}, "
+    "correction: string, correction_schema: string, resolved_by: string, resolved_at: timestamp>>",
+}
+COLUMNS: dict[Role, Mapping[str, str]] = {"flagged": _FLAGGED, "quarantine": _QUARANTINE, "runs": record.COLUMNS}
+
+# Every release has stored these columns, so a table that lacks one is somebody else's. It may lack any other.
+_SIGNATURE = {
+    "flagged": {"gate", "run_id", "attempt_id", "record_id", "violations", "record", "record_schema"},
+    "quarantine": {"gate", "run_id", "attempt_id", "record_id", "violations", "record", "status", "claims"},
+    "runs": {"gate", "run_id", "attempt_id", "kind", "status", "rows_input", "rules"},
+}
+
+AS_JSON = f"to_json(struct(*), {sql.options(JSON)})"
+
+
+def records_frame(spark: SparkSession, records: Sequence[RunRecord]) -> DataFrame:
+    """Rows for the runs table. Spark parses them from a literal, which starts no Python worker."""
+    text = json.dumps([item.to_row() for item in records])
+    return spark.range(0, 1, 1, 1).select(F.inline(F.from_json(F.lit(text), f"array<struct<{ddl('runs')}>>", JSON)))
+
+
+def ddl(role: Role) -> str:
+    return ", ".join(f"{sql.name(name)} {dtype}" for name, dtype in COLUMNS[role].items())
+
+
+class SideTable(Table):
+    def __init__(self, spark: SparkSession, address: Address, role: Role, gate: str) -> None:
+        super().__init__(spark, address)
+        self.role = role
+        self.ours = f"gate = {sql.text(gate)}"
+        self._usable = False
+        self._is_older = False  # Whether the table lacks columns that this release has added.
+
+    @classmethod
+    def of(cls, spark: SparkSession, spec: GateSpec, role: Role) -> SideTable:
+        address = spec.side_table(role)
+        if address is None:
+            raise ConfigError(f"Gate {spec.name} has no {role} table. Give it a target, or set {role}: {{path: ...}}.")
+        return cls(spark, address, role, spec.name)
+
+    def exists(self) -> bool:
+        """Also refuses a table that this release must not touch."""
+        if not self._usable and (schema := self.schema()):
+            stored = {row[0]: row[1] for row in self.ask(f"SHOW TBLPROPERTIES {self.name}")}
+            refuse_newer_format(f"The {self.role} table {self}", stored.get(FORMAT_PROPERTY, "1"))
+            if not _SIGNATURE[self.role] <= set(schema.names):
+                raise ConfigError(
+                    f"{self} exists and is not a {self.role} table. Set {self.role} to another table or path."
+                )
+            self._is_older = not COLUMNS[self.role].keys() <= set(schema.names)
+            self._usable = True
+        return self._usable
+
+    def rows(self) -> DataFrame:
+        """This gate's rows in this release's columns, or none where the table has not been created."""
+        if not self.exists():
+            return self.shaped(self.spark.range(0), {})
+        stored, known = self.read().where(self.ours), COLUMNS[self.role]
+        if (have := stored.columns) == list(known):
+            return stored
+        return stored.selectExpr(
+            *(name if name in have else f"CAST(NULL AS {known[name]}) AS {name}" for name in known)
+        )
+
+    def shaped(self, frame: DataFrame, values: Mapping[str, str]) -> DataFrame:
+        items = COLUMNS[self.role].items()
+        return frame.selectExpr(*(f"CAST({values.get(name, 'NULL')} AS {dtype}) AS {name}" for name, dtype in items))
+
+    def append(self, rows: DataFrame, marker: Marker | None = None) -> None:
+        if not self.exists():
+            settings = {"delta.autoOptimize.autoCompact": "true", "delta.dataSkippingNumIndexedCols": "6"}
+            self.create(ddl(self.role), {FORMAT_PROPERTY: str(FORMAT_VERSION), **settings})
+        self.write(rows, options={"mergeSchema": str(self._is_older).lower(), **(marker.options if marker else {})})

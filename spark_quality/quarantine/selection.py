@@ -1,0 +1,70 @@
+"""Choose stored records by a condition on their own columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import expr
+
+from spark_quality.config.models import GateSpec
+from spark_quality.engine.conform import Batch
+from spark_quality.lake import claims, views
+from spark_quality.lake.journal import LANDED, REPLAY_NUMBER, Journal
+from spark_quality.runs.inputs import now
+from spark_quality.spark.errors import analysing
+from spark_quality.sql.fields import find
+from spark_quality.sql.reading import condition
+
+
+def _under_both_names(records: DataFrame, renames: Mapping[str, str]) -> DataFrame:
+    """A renamed column answers to each of its names, whichever of them a record was stored with."""
+    for pair in (*renames.items(), *reversed(list(renames.items()))):  # There and back, for a chain of renames.
+        found = [field for name in pair if (field := find(records.schema, name)) and len(field.steps) == 1]
+        if found and all(field.label.lower() in map(str.lower, pair) for field in found):
+            alike = found[0].dtype == found[-1].dtype
+            values = [field.value if alike else field.shown for field in found]
+            own_first = zip(pair, (values, values[::-1]), strict=True)
+            records = records.withColumns({name: expr(f"coalesce({', '.join(own)})") for name, own in own_first})
+    return records
+
+
+def matching(spec: GateSpec, rows: DataFrame, where: str | None) -> DataFrame:
+    """The rows, which have `record_id`, `record` and `record_schema`, whose record meets the condition."""
+    if where is None:
+        return rows
+    wanted, schemas = condition(where), views.schemas_of(rows)
+    if not schemas:
+        return rows
+    records = _under_both_names(views.typed(rows, schemas), spec.schema_policy.renames)
+    with analysing("where"):
+        # Quarantined values are often the ones that fail a cast. Such a record does not match.
+        guarded = Batch(records, now(), numbered=False).guarded(wanted).value
+        chosen = records.where(guarded).selectExpr(*(f"_dq_{name} AS {name}" for name in rows.columns))
+        _ = chosen.schema
+    return chosen
+
+
+def pending(spark: SparkSession, spec: GateSpec, where: str | None, *, afresh: bool = False) -> DataFrame:
+    """Each `record` is as its last correction left it, or with `afresh` as it arrived."""
+    rows = views.stored_rows(spark, spec, "quarantine").where("status = 'pending'")
+    if afresh:
+        values = dict.fromkeys(("correction", "correction_schema"), "CAST(NULL AS STRING)")
+    else:
+        values = {f"record{part}": f"coalesce(correction{part}, record{part})" for part in ("", "_schema")}
+    return matching(spec, rows.selectExpr(*(f"{values.get(name, name)} AS {name}" for name in rows.columns)), where)
+
+
+def caught_up(journal: Journal) -> int:
+    """Store what crashes have left unrecorded, settle the last replay, and return its number."""
+    journal.open(journal.target.detail().id if journal.target.exists() else None)
+    journal.record(*journal.unrecorded())
+    replays = journal.runs.rows().where(LANDED)
+    ((attempt, number),) = replays.selectExpr(f"max_by(attempt_id, {REPLAY_NUMBER})", f"max({REPLAY_NUMBER})").collect()
+    if number is not None and journal.quarantine.exists():
+        claims.settle(journal.quarantine, attempt, number)
+    return int(number or 0)
+
+
+def who(spark: SparkSession, by: str | None) -> str:
+    return by or str(spark.sql("SELECT current_user()").collect()[0][0])
