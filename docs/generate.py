@@ -16,7 +16,10 @@ from spark_quality.monitors.settings import Monitor
 from spark_quality.rules.base import BatchRule, Rule
 
 DOCS = Path(__file__).parent
+# The files of rules come in the order in which the package lists them, and each file's classes as it defines them.
+FILES = list(dict.fromkeys(getattr(rules, name).__module__ for name in rules.__all__))
 CLASSES = [getattr(rules, name) for name in rules.__all__ if name != "Custom"]
+CLASSES.sort(key=lambda cls: (FILES.index(cls.__module__), inspect.getsourcelines(cls)[1]))
 VARIABLE = {"type": "string", "pattern": r"\$\{"}
 SCALAR = {"type": ["string", "number", "boolean"]}
 

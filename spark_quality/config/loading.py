@@ -172,7 +172,7 @@ def _shared_addresses(spec: GateSpec) -> Iterator[Problem]:
     for role, table in tables.items():
         if table and (owner := owners.setdefault(((table.table or "").lower(), table.path), role)) != role:
             yield Problem((role,), f"this is also the {owner} table; each needs its own")
-    source, appends = spec.source, spec.target and spec.target.mode == "append"
+    source, appends = spec.source, spec.target and spec.target.only_adds
     if source and appends and owners.get(((source.table or "").lower(), source.path)) == "target":
         yield Problem(("source",), "a gate cannot append to the table that is its source; use `audit` to judge it")
 

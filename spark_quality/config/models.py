@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, ValidationInfo, fiel
 
 from spark_quality import redaction, sql
 from spark_quality.config.alerts import Alert
+from spark_quality.config.modes import MODES, ModeName
 from spark_quality.errors import ConfigError
 from spark_quality.monitors.metrics import METRICS
 from spark_quality.monitors.settings import Monitor
@@ -65,7 +66,7 @@ class Address(Settings):
 
 
 class Target(Address):
-    mode: Literal["append", "overwrite", "merge"] = "append"
+    mode: ModeName = "append"
     replace_where: Sql | None = None
     keys: Names = ()
     order_by: Names = ()
@@ -77,15 +78,28 @@ class Target(Address):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Target:
-        if self.replace_where and self.mode != "overwrite":
+        if self.replace_where and not self.replaces:
             raise ValueError("replace_where needs mode: overwrite")
-        if self.mode == "merge" and not self.keys:
-            raise ValueError("mode: merge needs keys")
-        if self.mode != "merge" and (self.keys or self.order_by or self.delete_when):
+        if self.is_keyed and not self.keys:
+            raise ValueError(f"mode: {self.mode} needs keys")
+        if not self.is_keyed and (self.keys or self.order_by or self.delete_when):
             raise ValueError("keys, order_by and delete_when need mode: merge")
         if self.partition_by and self.cluster_by:
             raise ValueError("give partition_by or cluster_by, not both")
         return self
+
+    @property
+    def is_keyed(self) -> bool:
+        return MODES[self.mode].keyed
+
+    @property
+    def replaces(self) -> bool:
+        return MODES[self.mode].replaces
+
+    @property
+    def only_adds(self) -> bool:
+        """Whether writing a batch twice would double its rows."""
+        return not (self.is_keyed or self.replaces)
 
 
 class Kafka(Settings):

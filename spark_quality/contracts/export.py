@@ -133,7 +133,7 @@ class Export:
     def _unique(self, keys: dict[str, Any], columns: list[str], items: list[dict[str, Any]]) -> bool:
         """In a contract, unique means in the whole table."""
         target = self.spec.target
-        batch_is_table = target is None or (target.mode == "overwrite" and not target.replace_where)
+        batch_is_table = target is None or (target.replaces and not target.replace_where)
         if keys != {"scope": "target"} and (keys or not batch_is_table):
             return False
         if items[1:]:

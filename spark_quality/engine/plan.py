@@ -110,7 +110,7 @@ def _compiled(task: Task) -> Plan:
     batch.convert({**types.children(types.storable(batch.schema)), **plan.fit.judged})
     compiler = Compiler(batch, plan.fit, spec, task.surroundings)
     merging = None
-    if task.for_target and target and target.mode == "merge":
+    if task.for_target and target and target.is_keyed:
         merging = Merging(batch, plan.fit, target, unsent)
         compiler.keys, compiler.keys_only, compiler.unjudged = merging.keys, merging.delete, merging.preimage
     own, implied = [], [*_conversion_checks(batch, compiler, merging), *(merging.checks if merging else ())]
@@ -189,7 +189,7 @@ def _fit(task: Task, batch: Batch) -> Fit:
     declared = {name.lower() for name in spec.schema_policy.columns}
     kept = declared | set(types.spellings(stored.schema) if stored else ())
     carriers = [name for name in batch.columns if name.startswith("_kafka_")]
-    carriers += CHANGE_FEED if target and target.mode == "merge" else ()
+    carriers += CHANGE_FEED if target and target.is_keyed else ()
     excluded = {name.lower() for name in spec.schema_policy.exclude} | (set(carriers) - kept) | {sources.CORRUPT}
     bound = types.struct_of({name: dtype for name, dtype in batch.columns.items() if name.lower() not in excluded})
     if task.converts and spec.flag_column and spec.flag_column.lower() in types.spellings(bound):

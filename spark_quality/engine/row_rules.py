@@ -188,7 +188,7 @@ class RowScope:
         if target is None:
             raise Unfit("scope: target needs a target")
         stored = self.compiler.surroundings.target()
-        if stored is None or (target.mode == "overwrite" and not target.replace_where):
+        if stored is None or (target.replaces and not target.replace_where):
             return "false"
         if target.replace_where:
             stored = stored.where(f"NOT {sql.is_true(sql.enclosed(at_time(target.replace_where, self.batch.as_of)))}")
@@ -199,7 +199,7 @@ class RowScope:
         if None in theirs:
             return "false"  # A column that this batch adds.
         pairs = [lookups.comparable(key, other) for key, other in zip(keys, theirs, strict=True) if other]
-        if target.mode != "merge":
+        if not target.is_keyed:
             return f"({lookups.look_up(self.layers, stored, pairs, ['count(1)'], '<=>')[0]} IS NOT NULL)"
         own = packed([sql.name(key) for key in target.keys])
         holders = lookups.look_up(self.layers, stored, pairs, [f"min({own})", f"max({own})"], "<=>")

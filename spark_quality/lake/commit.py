@@ -126,7 +126,7 @@ class Commit:
         stored = {column.name.lower() for column in plan.fit.table.fields}
         grows = plan.fit.adds or bool(stored and flag_column and flag_column.lower() not in stored)
         options = {"mergeSchema": str(grows).lower()}
-        if settings.mode != "merge":
+        if not settings.is_keyed:
             if self.record.replaces:  # With no condition, Delta would also drop the table's clustering.
                 options["replaceWhere"] = self.record.replaces
             target.commit(self.for_target(), settings.mode, note, self.marker, options)

@@ -29,7 +29,7 @@ class TargetTable(Table):
 
     def replaced(self, as_of: datetime) -> str | None:
         """The condition of the rows that a run takes out, if it is an overwrite."""
-        if self.settings.mode != "overwrite":
+        if not self.settings.replaces:
             return None
         condition, today = at_time(self.settings.replace_where or "true", as_of), at_time("current_date", as_of)
         if today in condition:  # So that two runs of one day have the same condition.

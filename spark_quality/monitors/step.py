@@ -62,7 +62,7 @@ def judge_batch(task: Task, plan: Plan, rows: DataFrame) -> MonitorResults:
         return MonitorResults({monitor.name: findings.skipped(monitor, reason) for monitor in monitors})
     records = SideTable.of(rows.sparkSession, spec, "runs").rows()
     records = records.where(f"({baselines.BASELINE} AND run_id != {sql.text(task.run_id)}) OR {baselines.ACCEPT}")
-    replaces = spec.target is not None and spec.target.mode == "overwrite"
+    replaces = spec.target is not None and spec.target.replaces
     occasion = Occasion(wall_clock(spec, task.as_of), spec.zone, task.streams, replaces)
     pasts, monitored = baselines.pasts(records, monitors, spec.timezone) if monitors else {}, MonitorResults()
     for monitor, outcome in zip(monitors, outcomes(spec, plan, rows, monitors, pasts, occasion), strict=True):

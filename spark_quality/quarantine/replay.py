@@ -46,7 +46,7 @@ def for_replay(spec: GateSpec) -> GateSpec:
         changes = {"stop_above": None, "action": "quarantine" if rule.action == "drop" else rule.action}
         rules.append(rule.model_copy(update=changes | ({"scope": "target"} if isinstance(rule, Unique) else {})))
     target, policy = spec.target, spec.schema_policy
-    if target and target.mode == "overwrite":
+    if target and target.replaces:
         target = target.model_copy(update={"mode": "append", "replace_where": None})
     if policy.on_type_change == "stop":
         policy = policy.model_copy(update={"on_type_change": "convert"})
@@ -76,7 +76,7 @@ class Replay:
         rows = self._chosen()
         kinds = sql.grouped(rows, ["record_schema", "in_target"], {"n": "count(1)", "first": "min(recorded_at)"})
         counts = {(row[0], row[1]): row.n for row in sorted(kinds.collect(), key=lambda row: row.first)}
-        merges = self.journal.target.settings.mode == "merge"
+        merges = self.journal.target.settings.is_keyed
         held = 0 if merges else sum(count for (_, copy), count in counts.items() if copy)
         notes = [f"{held:,} records {_COPIES}"] if held else []
         if self.sheet and (gone := len(self.sheet.rows) - sum(counts.values())):
@@ -110,7 +110,7 @@ class Replay:
             if self.start is not None:
                 grouped = self.start.where(f"coalesce(correction_schema, record_schema) = {sql.text(text)}")
                 own = own.join(grouped.select("record_id"), "record_id", "left_semi")
-            own = own if self.journal.target.settings.mode == "merge" else own.where("NOT in_target")
+            own = own if self.journal.target.settings.is_keyed else own.where("NOT in_target")
             attempt = _ReplayAttempt(self, self._corrected(own, text, schema))
             result = attempt.foresee() if dry_run else attempt.carry_out()
             if result is None or dry_run:

@@ -1,31 +1,19 @@
 """The rules. Each class takes the keys that its `check` takes in a gate file."""
 
-from spark_quality.rules.batch import Aggregate, Freshness, NoGaps, RowCount
-from spark_quality.rules.codes import IsoCountry, IsoCurrency, IsoLanguage
-from spark_quality.rules.expr import Compare, Custom, Expr
-from spark_quality.rules.formats import Email, IpAddress, ParsesAs, Url, Uuid, ValidJson
-from spark_quality.rules.keys import References, Unique
-from spark_quality.rules.neighbours import Decreasing, Gapless, Increasing, NoOverlap, Outlier
-from spark_quality.rules.phone import Phone
-from spark_quality.rules.queries import HasColumns, Query, Reconcile
-from spark_quality.rules.times import MaxAge, NotInFuture
-from spark_quality.rules.values import (
-    ArraySize,
-    Between,
-    InSet,
-    Length,
-    Matches,
-    MultipleOf,
-    NotBlank,
-    NotInSet,
-    NotNull,
-)
+# ruff: noqa: F403, I001
+# One line lists each file of rules, in the order of the reference in the docs.
+from spark_quality.rules.values import *
+from spark_quality.rules.times import *
+from spark_quality.rules.formats import *
+from spark_quality.rules.phone import *
+from spark_quality.rules.codes import *
+from spark_quality.rules.expr import *
+from spark_quality.rules.keys import *
+from spark_quality.rules.neighbours import *
+from spark_quality.rules.batch import *
+from spark_quality.rules.queries import *
 
-# In the order of the reference in the docs.
-__all__ = [  # noqa: RUF022
-    "NotNull", "NotBlank", "Between", "InSet", "NotInSet", "Length", "MultipleOf", "ArraySize", "NotInFuture", "MaxAge",
-    "Matches", "ParsesAs", "ValidJson", "Email", "Url", "Uuid", "IpAddress", "Phone",
-    "IsoCurrency", "IsoCountry", "IsoLanguage", "Compare", "Expr", "Custom",
-    "Unique", "References", "Outlier", "Increasing", "Decreasing", "Gapless", "NoOverlap",
-    "RowCount", "Aggregate", "Freshness", "NoGaps", "Reconcile", "Query", "HasColumns",
-]  # fmt: skip
+from typing import TYPE_CHECKING
+
+if not TYPE_CHECKING:
+    __all__ = [name for name, value in globals().items() if isinstance(value, type)]

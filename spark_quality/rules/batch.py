@@ -18,6 +18,8 @@ from spark_quality.settings import Name, Names, Sql
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+__all__ = ["Aggregate", "Freshness", "NoGaps", "RowCount"]
+
 
 class Grouped(BatchRule):
     group_by: Names = ()

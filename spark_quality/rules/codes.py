@@ -14,6 +14,8 @@ from spark_quality.settings import need_extra
 if TYPE_CHECKING:
     from pyspark.sql.types import DataType
 
+__all__ = ["IsoCountry", "IsoCurrency", "IsoLanguage"]
+
 
 class _Code(ColumnRule):
     _catalogue: ClassVar[str]

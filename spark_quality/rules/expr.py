@@ -14,6 +14,8 @@ from spark_quality.settings import Name, SqlOrColumn
 if TYPE_CHECKING:
     from pyspark.sql import Column
 
+__all__ = ["Compare", "Custom", "Expr"]
+
 
 class Expr(RowRule):
     """The SQL condition, or in Python a `Column`, is true. `now()` and `current_date` in SQL read the run's `as_of`."""

@@ -15,6 +15,8 @@ from spark_quality.settings import Names, TypeName
 if TYPE_CHECKING:
     from pyspark.sql.types import DataType
 
+__all__ = ["Email", "IpAddress", "ParsesAs", "Url", "Uuid", "ValidJson"]
+
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _IPV4 = rf"{_OCTET}(?:\.{_OCTET}){{3}}"
 _GROUP = "[0-9A-Fa-f]{1,4}"

@@ -12,6 +12,8 @@ from spark_quality.rules.base import RowRule, Scope
 from spark_quality.settings import Name, Names
 from spark_quality.sql.fields import Field
 
+__all__ = ["References", "Unique"]
+
 
 class KeyRule(RowRule):
     column: Name | None = None

@@ -16,6 +16,8 @@ from spark_quality.sql.ordering import comparable
 if TYPE_CHECKING:
     from spark_quality.sql import fields
 
+__all__ = ["Decreasing", "Gapless", "Increasing", "NoOverlap", "Outlier"]
+
 
 class NeighbourRule(RowRule):
     group_by: Names = ()

@@ -12,6 +12,8 @@ from spark_quality.rules.base import ColumnRule, Scope
 from spark_quality.rules.values import as_string, whole_match
 from spark_quality.settings import Name, need_extra
 
+__all__ = ["Phone"]
+
 _KINDS = (
     *("fixed_line", "mobile", "toll_free", "premium_rate", "shared_cost"),
     *("personal_number", "voip", "pager", "uan", "voicemail"),

@@ -19,6 +19,8 @@ from spark_quality.sql.fields import find
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+__all__ = ["HasColumns", "Query", "Reconcile"]
+
 
 def _tolerance(value: Any) -> str:
     typed = str(value).replace(" ", "")

@@ -12,6 +12,8 @@ from spark_quality.rules.durations import Duration, interval
 if TYPE_CHECKING:
     from pyspark.sql.types import DataType
 
+__all__ = ["MaxAge", "NotInFuture"]
+
 
 def as_time(scope: Scope, value: str, dtype: DataType) -> str:
     """Text is read as an ISO timestamp, and is NULL where it is not one."""

@@ -18,6 +18,8 @@ from spark_quality.settings import Text
 if TYPE_CHECKING:
     from pyspark.sql.types import DataType
 
+__all__ = ["ArraySize", "Between", "InSet", "Length", "Matches", "MultipleOf", "NotBlank", "NotInSet", "NotNull"]
+
 
 # Spark's patterns are Java's. Of Python's complaints, only these hold for Java too.
 _BROKEN_IN_JAVA_TOO = ("missing )", "unbalanced parenthesis", "unterminated character set", "bad escape (end of")

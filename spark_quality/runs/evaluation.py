@@ -62,7 +62,7 @@ class Evaluation:
 
     def _empty_overwrite(self) -> list[Stop]:
         spec = self.task.spec
-        overwrites = self.task.for_target and spec.target is not None and spec.target.mode == "overwrite"
+        overwrites = self.task.for_target and spec.target is not None and spec.target.replaces
         if overwrites and not spec.allow_empty and self.measured.rows.written == 0:
             return [Stop("the overwrite has no row to write. If it is meant to remove rows, set allow_empty: true")]
         return []

@@ -31,7 +31,7 @@ _OTHER_ROWS = (
 
 
 def refuse_overwrite(spec: GateSpec) -> None:
-    if spec.target and spec.target.mode == "overwrite":
+    if spec.target and spec.target.replaces:
         raise ConfigError(
             "With mode: overwrite, each micro-batch would replace the one before. Use append or merge; for a query "
             "in complete output mode, pass gate.foreach_batch to your own foreachBatch."

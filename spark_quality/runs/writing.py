@@ -51,7 +51,7 @@ def write(spec: GateSpec, frame: DataFrame, request: Request) -> RunResult:
 
 
 def refuse_own_source(task: Task, table: TargetTable) -> None:
-    if task.stored and table.settings.mode == "append" and only_reads(task.frame, table.read()):
+    if task.stored and table.settings.only_adds and only_reads(task.frame, table.read()):
         raise ConfigError(f"A gate cannot append to {table}, which is its source. Use audit to judge it in place.")
 
 
@@ -149,7 +149,7 @@ class Attempt:
                 raise RunConflict(f"Run {self.run_id} has landed in another target, {latest.target}. Use a new run id.")
             return None  # The target was dropped and its rows with it, so the run is due again.
         undone = latest is not None and journal.was_undone(latest)
-        if self.request.rerun and journal.target.settings.mode == "append" and not undone:
+        if self.request.rerun and journal.target.settings.only_adds and not undone:
             raise ConfigError("A rerun of an append would double its rows. It needs mode: overwrite or merge.")
         if latest is None or self.request.rerun:
             return None
@@ -168,9 +168,7 @@ class Attempt:
     def landed_before(self, winner: RunRecord) -> RunResult:
         for key, own, what in (("variables", self.spec._variables, "variables"), ("files", self.files, "source files")):
             if getattr(winner, f"{key}_fingerprint") != own:
-                rerun = (
-                    "" if self.journal.target.settings.mode == "append" else ", or rerun=True (--rerun) to repeat it"
-                )
+                rerun = "" if self.journal.target.settings.only_adds else ", or rerun=True (--rerun) to repeat it"
                 raise RunConflict(
                     f"Run {self.run_id} of gate {self.spec.name} has already landed with other {what}, so this batch "
                     f"was not written. Use a new run id{rerun}."
@@ -185,7 +183,7 @@ class Attempt:
         if self.spec.require_certified:
             self._refuse_uncertified()
         target = self.journal.target
-        sealed = target.settings.mode == "merge" and not merge.takes_settings(target.spark)
+        sealed = target.settings.is_keyed and not merge.takes_settings(target.spark)
         if sealed and self.named and found.plan.fit.written and not found.stops and not found.plan.stored_order:
             raise ConfigError(
                 "This Spark gives a MERGE no idempotence marker, so a retry could overwrite newer rows. "

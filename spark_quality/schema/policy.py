@@ -180,7 +180,7 @@ class _Judge:
 
     def missing(self, change: Change) -> str:
         label, parts = change.place.label, change.place.parts
-        if len(parts) == 1 and not self.result.table[parts[0]].nullable and self.target.mode != "merge":
+        if len(parts) == 1 and not self.result.table[parts[0]].nullable and not self.target.is_keyed:
             return self.stop(f"the batch lacks the column {label}, which the table declares NOT NULL")
         if self.policy.on_missing_column == "stop":
             return self.stop(
