@@ -38,7 +38,7 @@ def reporting(*, verbose: bool = False, as_json: bool = False) -> Iterator[None]
 
 
 def _print_trace(error: BaseException) -> None:
-    """Print the causes too that the library hides because they may quote rows."""
+    """Print a traceback, including the causes that the library hides because they may quote rows."""
     link: BaseException | None = error
     while link is not None:
         link.__suppress_context__ = False

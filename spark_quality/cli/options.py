@@ -43,7 +43,7 @@ def moment(text: str) -> datetime:
 
 
 def check_page(page: Path) -> None:
-    """Refuse a report's path before the run, and one that could replace a gate file or data."""
+    """Refuse, before the run, a report path that cannot be written or that could replace a gate file or data."""
     if page.suffix.lower() not in (".html", ".htm"):
         raise ConfigError(f"{page}: the name of a report ends in .html")
     if page.is_dir() or not os.access(page if page.exists() else page.parent, os.W_OK):

@@ -24,7 +24,10 @@ _QUOTE_ROWS = ("SQLQueryContextLogger", "DataFrameQueryContextLogger")
 
 @contextmanager
 def spark_for(*gates: Gate, verbose: bool, writes: bool = False) -> Iterator[SparkSession]:
-    """`writes` lets a local catalog gain the schemas that the gate's tables stand in."""
+    """Yield the given Spark session, or else start a local one.
+
+    `writes` lets a local catalog gain the schemas that the gate's tables stand in.
+    """
     spark = given()
     for name in _QUOTE_ROWS:
         logging.getLogger(name).disabled = True

@@ -89,7 +89,7 @@ def apprise_for(url: SecretStr) -> Iterator[Apprise]:
     token = _holds_a_url.set(True)
     try:
         _filter_logs()
-        # Either default would use a thread pool, which refuses work at exit and holds the exit up without a bound.
+        # The default of either option uses a thread pool, which refuses work at exit and can delay the exit forever.
         sender = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
         try:
             usable = sender.add(url.get_secret_value().strip())

@@ -61,7 +61,7 @@ def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
 
 
 def _scalar(node: yaml.ScalarNode) -> Any:
-    """A number or boolean only where it prints back as typed: `NO`, `on`, `012` and `1.10` stay text."""
+    """Read a scalar. It is a number or boolean only if it prints back as typed: `NO`, `on`, `012`, `1.10` stay text."""
     text = node.value
     if node.style:
         return text

@@ -24,7 +24,10 @@ class Unsupported(Exception):
 
 @dataclass
 class Draft:
-    """`keys` has the gate's keys other than `rules`. All text is literal: none of it becomes a variable."""
+    """A gate file in the making.
+
+    `keys` has the gate's keys other than `rules`. All text is literal: none of it becomes a variable.
+    """
 
     keys: dict[str, Any]
     heading: str = ""
@@ -42,7 +45,7 @@ class Draft:
             self.unsupported.append(f"{label}: {'; '.join(str(error).splitlines())}")
 
     def add(self, rule: Mapping[str, Any], comment: str = "") -> None:
-        """Keys that are None are left out. A rule whose name is taken gets a number."""
+        """Add a rule, leaving out keys that are None. A rule whose name is taken gets a number."""
         given = {key: value for key, value in rule.items() if value is not None}
         (built,) = loading.from_dict({"name": "draft", "rules": [literal(given)]}).rules
         taken, name, number = {known["name"].lower() for known, _ in self.rules}, built.name, 1
@@ -51,7 +54,7 @@ class Draft:
         self.rules.append(({"name": name, **{key: given[key] for key in given if key != "name"}}, comment))
 
     def settings(self) -> dict[str, Any]:
-        """What `Gate.from_dict` takes."""
+        """The draft as the settings that `Gate.from_dict` takes."""
         return dict(literal({**self.keys, "rules": [rule for rule, _ in self.rules]}))
 
     def as_yaml(self) -> str:
@@ -89,7 +92,7 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def dumped(value: Any, *, flow: bool = True) -> str:
-    """With `flow`, on one line."""
+    """A value as YAML text, on one line if `flow` is set."""
     style = {"default_flow_style": flow, "sort_keys": False, "allow_unicode": True, "width": 10**9}
     return str(yaml.dump(literal(value), Dumper=_Dumper, **style)).rstrip("\n")  # type: ignore[call-overload]
 

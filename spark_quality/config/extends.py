@@ -19,7 +19,7 @@ _TABLES = ("source", "target", "quarantine", "flagged", "runs")
 
 
 def resolve(own: Document, folder: Path, values: Mapping[str, str], chain: tuple[Path, ...] = ()) -> Document:
-    """One document with no `extends`. Each path in it starts at the folder of the file that holds it."""
+    """Merge a document with the files that it extends. Each path starts at the folder of the file that holds it."""
     problems: list[Problem] = []
     names = variables.fill(own.data.pop("extends", None) or [], values, problems, ("extends",))
     where = own.line_of(("extends",)) or "extends"
@@ -56,7 +56,7 @@ def _anchor_paths(data: dict[str, Any], folder: Path, values: Mapping[str, str])
 
 def _overlay(base: Document, top: Document) -> None:
     base.errors += top.errors
-    if top.data.get("rules", ()) is None:  # As when each of its entries is commented out.
+    if top.data.get("rules", ()) is None:  # `rules` is null when all of its entries are commented out.
         del top.data["rules"]
     joins_rules = isinstance(base.data.get("rules"), list) and isinstance(top.data.get("rules"), list)
     moved: dict[Place, int] = {}

@@ -17,7 +17,7 @@ def digest(value: Any) -> str:
 
 
 def of_rules(spec: GateSpec, raw: Mapping[str, Any], typed_rules: Sequence[Any]) -> str:
-    """Of the rules, monitors, thresholds and schema policy, with variables as they were typed."""
+    """A digest of the rules, monitors, thresholds and schema policy, with variables as they were typed."""
 
     def as_typed(settled: dict[str, Any], typed: Any) -> dict[str, Any]:
         items = typed.items() if isinstance(typed, dict) else ()
@@ -40,7 +40,10 @@ def of_rules(spec: GateSpec, raw: Mapping[str, Any], typed_rules: Sequence[Any])
 
 
 def of_variables(variables: Mapping[str, str], raw: Mapping[str, Any], filled: Mapping[str, Any]) -> str:
-    """Of the environment, only what chooses the rows counts: a secret may change between two attempts."""
+    """A digest of the variables, and of the environment values that choose the rows.
+
+    The rest of the environment is left out: a secret may change between two attempts.
+    """
     choosing = [("source", "sql"), ("source", "table"), ("target", "replace_where")]
     from_env = [filled[block][key] for block, key in choosing if "${env:" in str(dict(raw.get(block) or {}).get(key))]
     return digest([variables, *from_env])

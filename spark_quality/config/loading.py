@@ -29,7 +29,10 @@ Numbered = list[tuple[int, Rule]]  # Each rule with the place of its entry.
 
 
 def from_file(path: str | os.PathLike[str], variables: Variables = None, *, thorough: bool = False) -> GateSpec:
-    """`thorough` also looks for what a run leaves to Spark or to the caller: SQL syntax and unknown references."""
+    """Load a gate file.
+
+    `thorough` also looks for what a run leaves to Spark or to the caller: SQL syntax and unknown references.
+    """
     file = Path(path)
     values = _as_texts(variables)
     merged = extends.resolve(document.read(file), file.parent, values, (file.resolve(),))
@@ -121,7 +124,7 @@ def _line_number(message: str) -> tuple[str, int]:
 
 
 def _per_column(entry: Any) -> list[Any]:
-    """A check of one column that is given `columns` is a rule for each."""
+    """Expand an entry that gives `columns` to a single-column check into one entry for each column."""
     kind = CHECKS.get(str(entry.get("check"))) if isinstance(entry, dict) else None
     keys = kind.model_fields if kind else {}
     if "column" not in keys or "columns" in keys or "column" in entry or not entry.get("columns"):

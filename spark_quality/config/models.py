@@ -180,7 +180,7 @@ class GateSpec(Settings):
     require_certified: bool = False
     sensitive: Names = ()
     snapshot: Literal["auto", "local", "table"] = "auto"
-    rules: tuple[Any, ...] = ()  # Built one by one, since `check` chooses the class.
+    rules: tuple[Any, ...] = ()  # The loader builds each rule, since `check` chooses the class.
     monitors: tuple[Monitor, ...] = ()
     timezone: Name = "UTC"
     alerts: tuple[Alert, ...] = ()

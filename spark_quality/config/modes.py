@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Literal
 
 @dataclass(frozen=True, kw_only=True)
 class Mode:
-    """What the rest of the gate needs to know of a mode. One with neither trait only adds rows."""
+    """What the rest of the gate needs to know of a mode. A mode with neither trait only adds rows."""
 
-    keyed: bool = False  # It finds stored rows by `keys`, and is given at most one row for each key.
-    replaces: bool = False  # It takes out the stored rows, or those within `replace_where`.
+    keyed: bool = False  # The mode finds stored rows by `keys`, and is given at most one row for each key.
+    replaces: bool = False  # The mode takes out the stored rows, or those within `replace_where`.
 
 
 MODES = {

@@ -105,7 +105,7 @@ def _bounds(spot: Spot, given: dict[str, Any]) -> dict[str, Any]:
     bounds = {BOUNDS[key]: value for key, value in given.items()}
     for side in ("min", "max"):
         exclusive = f"exclusive_{side}"
-        if str(bounds.get(exclusive)).lower() in ("true", "false"):  # As in 3.0.
+        if str(bounds.get(exclusive)).lower() in ("true", "false"):  # ODCS 3.0 writes an exclusive bound as a boolean.
             if is_on(bounds.pop(exclusive)) and side in bounds:
                 bounds[exclusive] = bounds.pop(side)
         elif side in bounds and exclusive in bounds:

@@ -10,7 +10,7 @@ from spark_quality.contracts.constraints import Spot
 from spark_quality.contracts.translation import Translation, Unenforceable
 from spark_quality.rules import literals
 
-OPERATORS = {  # Each with its SQL, and the bounds that say the same.
+OPERATORS = {  # Each operator's SQL, and the bound keys of a rule that mean the same.
     "mustBe": ("= {}", ("min", "max")),
     "mustNotBe": ("<> {}", ()),
     "mustBeGreaterThan": ("> {}", ("exclusive_min",)),
@@ -47,7 +47,7 @@ class Entry:
         return found or {"mustBe": [Decimal(0)]}
 
     def bounds(self) -> dict[str, Any] | None:
-        """None where the operators are not one range."""
+        """The entry's operators as the bounds of a rule, or None if they do not form one range."""
         bounds: dict[str, Any] = {}
         for operator, numbers in self.limits().items():
             keys = OPERATORS[operator][1]

@@ -57,7 +57,7 @@ class Export:
             self.paths.get(name.lower(), {})["classification"] = "restricted"
 
     def notes(self) -> list[str]:
-        """What a reader of the contract does not get."""
+        """Notes on the parts of the gate that other readers of the contract do not get."""
         spec, columns = self.spec, self.spec.schema_policy.columns
         settings: list[str] = [
             key for key in ("stop_above", "stop_min_rows", "monitors") if key in spec.model_fields_set
@@ -90,7 +90,10 @@ class Export:
         return item
 
     def _property(self, path: str) -> dict[str, Any] | None:
-        """Without its type, a name with a dot may be a column or a path."""
+        """Find the property at a path, or declare it if the name is plain.
+
+        An undeclared name with a dot gives None: without its type, it may be a column or a path.
+        """
         return self.paths.get(path.lower()) or (None if re.search(r"[.\[`]", path) else self._declare(path, {}))
 
     def _add(self, rule: Rule) -> None:
@@ -100,7 +103,8 @@ class Export:
         usual = "contract_fields" if rule.check == "has_columns" else rule._default_name()
         if not is_standard:
             self.only_custom.append(rule.name)
-        # On reading, a custom check takes the place of the constraint with its demand, so twins are all written.
+        # Import replaces a constraint with any custom check that asks the same, so rules that ask the same are all
+        # written whole.
         if not is_standard or entry != {**asked, "name": usual} or self.demands[str(asked)] > 1:
             severity = "error" if rule.action in BLOCKING else "warning"
             said = {"type": "custom", "description": rule.description or rule._message(), "severity": severity}
@@ -131,7 +135,10 @@ class Export:
         return _on_values(items[0], check, keys)
 
     def _unique(self, keys: dict[str, Any], columns: list[str], items: list[dict[str, Any]]) -> bool:
-        """In a contract, unique means in the whole table."""
+        """Write a `unique` rule as a constraint, and return whether that worked.
+
+        ODCS means unique in the whole table.
+        """
         target = self.spec.target
         batch_is_table = target is None or (target.replaces and not target.replace_where)
         if keys != {"scope": "target"} and (keys or not batch_is_table):

@@ -25,7 +25,7 @@ class ContractKey(Settings):
 
 
 def for_gate(contract: Contract, key: ContractKey, gate: Mapping[str, Any]) -> Translation:
-    """`gate` has not been checked yet."""
+    """Translate the contract's object for this gate. `gate` holds raw settings that have not been checked yet."""
     from spark_quality.contracts import odcs  # Most gates have no contract, and every command starts by importing this.
 
     target = gate["target"] if isinstance(gate.get("target"), dict) else {}
@@ -43,7 +43,7 @@ def for_gate(contract: Contract, key: ContractKey, gate: Mapping[str, Any]) -> T
 
 
 def laid_over(added: Translation, gate: Mapping[str, Any]) -> dict[str, Any]:
-    """The gate with the columns and references that it does not name itself. What is malformed stays as it is."""
+    """The gate plus the contract's columns and references that it does not name itself. Malformed parts are kept."""
 
     def joined(theirs: Mapping[str, Any], own: Any) -> Any:
         if not isinstance(own, dict):

@@ -16,7 +16,7 @@ _UNITS = {"yr": "year", "yrs": "year", "hr": "hour", "hrs": "hour", "m": "minute
 
 
 def _located(contract: Contract, pointer: str) -> tuple[SchemaObject, str]:
-    """The object and the stored path. An object that the contract does not describe is taken by its name."""
+    """The object and stored path that a pointer names. An object that the contract lacks is taken by its name."""
     if "#" in pointer.lstrip("#") or ":" in pointer:
         raise Unenforceable(f"{pointer} lies in another contract, which is not read")
     by_id = "/" in pointer
@@ -59,7 +59,7 @@ def add_relationship(
 def add_service_level(
     out: Translation, contract: Contract, table: SchemaObject, spots: dict[str, Spot], level: ServiceLevel
 ) -> None:
-    """Only the levels that data can break are checks. The others, such as availability, describe a service."""
+    """Add the check for a service level that data can break. Other levels, such as availability, are skipped."""
     is_latency = level.property.lower() in ("latency", "ly", "freshness")
     if not is_latency and level.property.lower() not in ("retention", "re", "frequency", "fy"):
         return

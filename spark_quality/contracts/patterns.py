@@ -21,7 +21,7 @@ def in_java(pattern: Any) -> str:
 
 
 def matching(pattern: Any) -> dict[str, Any]:
-    """The keys of a `matches` rule."""
+    """The keys of the `matches` rule for a contract's pattern."""
     java = in_java(pattern)
     if (whole := re.fullmatch(r"\^\(\?:(.+)\)\\z", java, re.DOTALL)) and _stays_inside(whole[1]):
         return {"pattern": whole[1]}
@@ -34,5 +34,5 @@ def _stays_inside(pattern: str) -> bool:
 
 
 def for_contract(pattern: str, *, anywhere: bool) -> str | None:
-    """None where ECMAScript may read it otherwise."""
+    """A rule's pattern as a contract writes it, or None if ECMAScript may read it differently."""
     return None if _JAVA_ONLY.search(pattern) else pattern if anywhere else f"^(?:{pattern})$"

@@ -30,7 +30,10 @@ _FORMER = {"duplicateCount": "duplicateValues", "validValues": "invalidValues", 
 def add(
     out: Translation, table: SchemaObject, spots: dict[str, Spot], spot: Spot | None, entry: dict[str, Any]
 ) -> None:
-    """`spot` is the property that has the entry, and `spots` has all of them by each of their names."""
+    """Add the rules for one `quality` entry.
+
+    `spot` is the property that has the entry, and `spots` has every property under each of its names.
+    """
     entry = {key: value for key, value in entry.items() if value is not None}
     kind = str(entry.get("type", "sql" if "query" in entry else "library"))
     what = entry.get("id") or entry.get("name") or entry.get("metric") or entry.get("rule") or kind
@@ -104,7 +107,7 @@ class _Quality(Entry):
         return [spots[name] for name in names] or list(filter(None, [self.spot]))
 
     def tests(self, metric: str, arguments: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
-        """What a valid row passes: each as a row rule and as SQL."""
+        """The tests that a valid row passes, each as a row rule and as SQL."""
         if self.spot is None or (metric == "invalidValues" and not arguments):
             raise Unenforceable(f"{metric} needs {'validValues or pattern' if self.spot else 'to be on a property'}")
         numeric, spot = types.is_number(self.spot.item), self.spot

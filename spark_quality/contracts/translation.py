@@ -24,7 +24,7 @@ class Unenforceable(Exception):
 class Gap:
     label: str
     reason: str
-    source: Any  # As the contract has it, so that two versions can be compared.
+    source: Any  # The check as the contract has it, so that two versions can be compared.
 
     def __str__(self) -> str:
         return f"{self.label}: {self.reason}"
@@ -48,19 +48,20 @@ def demand(entry: Mapping[str, Any]) -> dict[str, Any]:
 
 @dataclass
 class Translation:
-    action: str | None = None  # Of row rules.
-    scope: str | None = "target"  # Of uniqueness.
+    action: str | None = None  # The action of row rules.
+    scope: str | None = "target"  # The scope of `unique` rules.
     merge_keys: frozenset[str] = frozenset()
     fields: dict[str, str | None] = field(default_factory=dict)  # Each path, and its type where it has one.
     columns: dict[str, Any] = field(default_factory=dict)
     references: dict[str, dict[str, str]] = field(default_factory=dict)
     sensitive: list[str] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
-    _rules: dict[str, tuple[dict[str, Any], Any]] = field(default_factory=dict)  # By name, each with its demand.
+    # Each rule and its demand, by the rule's name.
+    _rules: dict[str, tuple[dict[str, Any], Any]] = field(default_factory=dict)
 
     @property
     def rules(self) -> list[dict[str, Any]]:
-        """The one that asks for the fields comes first."""
+        """The rules, with `has_columns` first."""
         return sorted((entry for entry, _ in self._rules.values()), key=lambda entry: entry["check"] != "has_columns")
 
     @contextmanager
@@ -77,7 +78,7 @@ class Translation:
         self.gaps += [Gap(f"{label} {key}", "ODCS has no such key", value) for key, value in part.unknown().items()]
 
     def add(self, check: str, **keys: Any) -> None:
-        """Keys that are None are left out. A rule that only says again what another says is not added."""
+        """Add a rule, unless it only repeats another. Keys that are None are left out."""
         entry = self._with_action({"check": check, **{key: value for key, value in keys.items() if value is not None}})
         asked = demand(entry_of(rule := built(entry)))
         twins = [other for other, known in self._rules.values() if known == asked]
@@ -91,7 +92,10 @@ class Translation:
         self._put(self._with_action(entry), rule, None)
 
     def unique(self, columns: list[str], **keys: Any) -> None:
-        """A merge keeps its own keys unique, and may be sent several versions of a row."""
+        """Add a `unique` rule, unless the columns include the merge keys.
+
+        A merge keeps its own keys unique, and may be sent several versions of a row.
+        """
         if not (self.merge_keys and self.merge_keys <= {column.lower() for column in columns}):
             self.add("unique", **key_of(columns), scope=self.scope, **keys)
 

@@ -62,14 +62,17 @@ def is_number(item: Property) -> bool:
 
 
 def has_own_format(item: Property) -> bool:
-    """Whether its dates are written in some way that a conversion must be told."""
+    """Whether the property's dates have a format other than ISO, which a conversion must be told."""
     iso = r"yyyy-MM-dd((?: |'T')HH:mm:ss(\.S+)?[XZ]{0,3})?"
     given = item.logical_type_options.get("format")
     return item.logical_type in ("date", "timestamp") and bool(given) and not re.fullmatch(iso, str(given))
 
 
 def whole(item: Property, *, nested: bool = False) -> str | None:
-    """With all that lies below it. A field with no type is left out of its struct, and so stays as it arrives."""
+    """The Spark type of a property, with all its nested fields.
+
+    A field with no type is left out of its struct, and so stays as it arrives.
+    """
     if item.properties:
         typed = ((part.stored_name, whole(part, nested=True)) for part in item.properties)
         fields = [f"{sql.name(name)}: {kind}" for name, kind in typed if kind and not re.search("[;'\"]", name)]

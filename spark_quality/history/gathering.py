@@ -50,7 +50,7 @@ _SOURCES, _CHANGES, _POINTS, _SEGMENTS = 8, 50, 90, 4
 
 
 def gather(spark: SparkSession, spec: GateSpec, *, last: int = 20) -> History:
-    """`last` is how many runs are listed. Trends and totals cover all of them."""
+    """Gather a gate's history. `last` is how many runs are listed; trends and totals cover all runs."""
     return _gather(spark, spec, last)[0]
 
 
@@ -72,7 +72,7 @@ def for_report(spark: SparkSession, spec: GateSpec, result: RunResult | None = N
 
 
 def _gather(spark: SparkSession, spec: GateSpec, last: int, run_id: str | None = None) -> tuple[History, Rows]:
-    """Also returns the whole record of the run that heads a report, if there is one."""
+    """Return the history, and the whole record of the run that heads a report, if there is one."""
     moment, runs = now(), views.runs(spark, spec)
     newest = (F.desc("as_of"), F.desc("finished_at"))
     if run_id is None:
@@ -121,7 +121,10 @@ def _sums(*columns: str) -> list[Any]:
 
 
 def _trend_queries(writes: DataFrame) -> dict[str, DataFrame]:
-    """A run id counts once: by its last attempt that landed, or else by its last that was stopped."""
+    """The queries behind the trends.
+
+    A run id counts once: by its last attempt that landed, or else by its last that was stopped.
+    """
     attempt = "row_number() OVER (PARTITION BY gate, run_id ORDER BY status = 'succeeded' DESC, finished_at DESC)"
     counted = writes.where("status != 'failed'").withColumn("attempt", F.expr(attempt)).where("attempt = 1")
     age = "row_number() OVER (PARTITION BY gate ORDER BY as_of DESC, finished_at DESC, run_id) - 1"
@@ -141,7 +144,10 @@ def _trend_queries(writes: DataFrame) -> dict[str, DataFrame]:
 
 
 def _rule_changes(writes: DataFrame) -> DataFrame:
-    """In the order in which runs started: a backfill has today's rules, wherever its `as_of` puts it."""
+    """A query for the writes at which the rules changed.
+
+    Runs are ordered by their start: a backfill has today's rules, wherever its `as_of` puts it.
+    """
     names = "transform(filter(rules, rule -> rule.`check` NOT IN ('type', 'monitor')), rule -> rule.name) AS names"
     own, over = ("started_at AS at", "run_id", "rules_fingerprint"), "OVER (PARTITION BY gate ORDER BY at)"
     sets = writes.where("status != 'failed'").selectExpr("gate", *own, names)
@@ -158,7 +164,7 @@ def _schema_changes(writes: DataFrame) -> DataFrame:
 
 
 def _monitor_query(runs: DataFrame) -> DataFrame:
-    """For each monitor, the few segments with the newest anomalies."""
+    """A query for each monitor's recent points, in the few segments with the newest anomalies."""
     points = baselines.latest(runs.where("kind != 'accept'")).where(f"value IS NOT NULL AND age <= {_POINTS}")
     over = "OVER (PARTITION BY series, segment)"
     points = points.selectExpr(
@@ -180,7 +186,10 @@ def _monitors(rows: Rows) -> dict[str, tuple[Series, ...]]:
 
 
 def _backlog_query(quarantine: DataFrame, moment: datetime) -> DataFrame:
-    """Each record counts once under a NULL rule, and once more under each rule that it broke."""
+    """A query that counts pending records by rule and age.
+
+    Each record counts once under a NULL rule, and once more under each rule that it broke.
+    """
     limits = {label: sql.timestamp(moment - timedelta(days)) for label, days in _AGES.items()}
     age = sql.first_case(((f"recorded_at > {at}", sql.text(label)) for label, at in limits.items()), sql.text(_OLDEST))
     broken = "transform(filter(violations, v -> v.action NOT IN ('warn', 'flag', 'drop')), v -> v.rule)"

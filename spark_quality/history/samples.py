@@ -25,7 +25,7 @@ _LONGEST_RECORD, _LONGEST_VALUE, _COLUMNS = 100_000, 80, 30
 
 
 def of_violations(spec: GateSpec, violations: DataFrame) -> Samples:
-    """From the rows of a dry run."""
+    """Pick sample records for each rule from the violations of a dry run."""
     own = violations.select(*(sql.name(name) for name in violations.columns if not name.startswith("_dq_"))).schema
     record = encoding.encoded({name: sql.name(name) for name in own.names}, types.storable(own))
     rows = violations.selectExpr(f"{record} AS record", "_dq_violations AS violations")
@@ -33,7 +33,10 @@ def of_violations(spec: GateSpec, violations: DataFrame) -> Samples:
 
 
 def of_record(spark: SparkSession, spec: GateSpec, run: RunRecord) -> Samples:
-    """From what a run has stored. The records behind a stop that no single rule caused are under the empty name."""
+    """Pick sample records for each rule from what a run has stored.
+
+    The records behind a stop that no single rule caused are under the empty name.
+    """
     if run.status != "succeeded":
         stops = {stop.rule or "": stop.records[:_PER_RULE] for stop in run.stop_reasons if stop.records}
         return {name: tuple(_of_stop(spec, name, text) for text in texts) for name, texts in stops.items()}
@@ -44,7 +47,7 @@ def of_record(spark: SparkSession, spec: GateSpec, run: RunRecord) -> Samples:
 
 
 def sample(spec: GateSpec, record: str | None, values: Mapping[str, str | None]) -> Sample:
-    """`values` are the fields that the rule read. Where one is a whole column, it shows as it arrived."""
+    """A record as a masked sample. `values` are the fields that the rule read; a whole column shows as it arrived."""
     nested, exact = json.loads(record or "{}"), json.loads(record or "{}", parse_float=str)
     others = {name: _text(nested[name] if isinstance(value, dict | list) else value) for name, value in exact.items()}
     spellings = {label.lower(): name for name in others for label in (sql.name(name), name)}
@@ -72,7 +75,7 @@ def _picked(spec: GateSpec, rows: DataFrame) -> Samples:
 
 
 def _of_stop(spec: GateSpec, name: str, record: str) -> Sample:
-    """A stop stores its records without their violations, so the rule says which columns to mark."""
+    """A sample of a stop's record. It is stored without its violations, so the rule says which columns to mark."""
     read = {column for rule in spec.rules if rule.name == name for column in rule._reads()}
     return sample(spec, record, {column: None for column in json.loads(record) if column.lower() in read})
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from spark_quality.results import Drift, RowCounts, RunResult
 
-SINGLE = 40  # The newest runs are a period each.
+SINGLE = 40  # This many of the newest runs are a period each.
 POOLS = 20  # Older runs share at most this many periods.
 
 
@@ -59,7 +59,7 @@ class Worsening:
 
 @dataclass(frozen=True)
 class Trend:
-    """`counts` has an entry for each period. `by_source` has the worst of the rule's `sources`."""
+    """One rule's counts over time. `counts` has an entry for each period, and `by_source` has the worst `sources`."""
 
     counts: tuple[Count, ...]
     by_source: Mapping[str, Count] = field(default_factory=dict)
@@ -128,7 +128,10 @@ class Series:
 
 @dataclass(frozen=True)
 class History:
-    """`periods` run oldest first, and the other lists newest first. `samples` are of the run in `latest`, by rule."""
+    """A gate's past runs, trends and backlog.
+
+    `periods` run oldest first, and the other lists newest first. `samples` are of the run in `latest`, by rule.
+    """
 
     gate: str
     target: str | None

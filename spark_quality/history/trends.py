@@ -20,7 +20,7 @@ _FACTOR = 1.25
 
 
 def worsening(counts: Sequence[Count]) -> Worsening | None:
-    """Judge the counts of consecutive periods, oldest first. Only those that are single runs take part."""
+    """Judge the counts of consecutive periods, oldest first. Only periods that are single runs take part."""
     judged = [count for count in counts[-SINGLE:] if count.evaluated]
     if len(judged) < _FEWEST_RUNS:
         return None

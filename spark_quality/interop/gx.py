@@ -21,7 +21,7 @@ _FOR_RESULTS = ("batch_id", "result_format", "catch_exceptions", "include_config
 
 
 def translate(path: Path, action: str = "stop") -> Draft:
-    """`action` is for the row rules whose failure is critical."""
+    """Translate a suite into a draft gate. `action` is for the row rules whose failure is critical."""
     try:
         suite = json.loads(text_of(path))
     except (ValueError, RecursionError) as error:

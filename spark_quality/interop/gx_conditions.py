@@ -19,7 +19,7 @@ _UNREADABLE = "its row_condition has a form that is not translated"
 
 
 def as_sql(condition: Any, parser: Any) -> str:
-    """Python's syntax is only parsed, and never evaluated."""
+    """Translate a row condition into SQL. Python's syntax is only parsed, and never evaluated."""
     if isinstance(condition, dict) and condition.get("type") == "pass_through":
         condition = condition.get("pass_through_filter")
     if parser == "spark" and isinstance(condition, str) and "${" not in condition:
@@ -67,7 +67,8 @@ def _from_object(condition: Any) -> str:
         case {"type": "nullity", "column": {"name": str(column)}, "is_null": bool(is_null)}:
             return f"{sql.name(column)} IS {'' if is_null else 'NOT '}NULL"
         case {"column": {"name": str(column)}, "operator": str(operator), "other_column": {"name": str(other)}}:
-            left, right = sql.name(column), sql.name(other)  # Here a missing value meets no operator.
+            # Between two columns, a missing value fails every operator.
+            left, right = sql.name(column), sql.name(other)
             return f"{left} != {right}" if operator == "!=" else _compared(left, operator, right)
         case {"column": {"name": str(column)}, "operator": str(operator), "parameter": value}:
             right = _constants(value) if operator in _MEMBERSHIPS.values() else constant(value)
@@ -76,7 +77,7 @@ def _from_object(condition: Any) -> str:
 
 
 def _in_python(match: re.Match[str]) -> str:
-    """pandas has backticks, and gives & and | the precedence of `and` and `or`."""
+    """Rewrite a pandas-only token as Python: a name in backticks, or & or |, which bind like `and` and `or`."""
     return match[1] or {"&": " and ", "|": " or "}.get(match[3]) or f"col({match[2]!r})"
 
 

@@ -118,7 +118,7 @@ def _judged(columns: list[str], ignore_row_if: str) -> str | None:
 
 
 def _across(columns: list[str], name: str, test: str, ignore_row_if: str) -> Rule:
-    """A row that is not ignored fails where it lacks a value."""
+    """A rule that applies `test` across several columns. A row that is not ignored fails where it lacks a value."""
     where = _judged(columns, ignore_row_if)
     return {"name": "_".join([*columns, name]), "expr": test, "on_null": "fail", "where": where}
 

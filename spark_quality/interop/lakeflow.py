@@ -73,7 +73,10 @@ def _closing(found: list[Token], opening: int) -> int | None:
 
 
 def _tables(path: Path, text: str, found: list[Token]) -> Iterator[_Table]:
-    """A notebook's cells need no semicolons, so a statement is known by its first words."""
+    """Find the tables and views that the SQL creates.
+
+    A notebook's cells need no semicolons, so a statement is known by its first words.
+    """
     keys = [*(token.key for token in found), ""]
     for start in (at for at, key in enumerate(keys) if key == "create"):
         last = next(at for at in range(start + 1, len(keys)) if keys[at] not in (*_MODIFIERS, "live"))
@@ -107,7 +110,7 @@ def _choose(path: Path, tables: list[_Table], wanted: str | None) -> _Table:
 
 
 def _items(body: list[Token]) -> list[list[Token]]:
-    """Each column and each constraint. Parentheses and what they hold become one token."""
+    """Split a table's body into its columns and constraints. Parentheses and what they hold become one token."""
     items: list[list[Token]] = [[]]
     at = angles = 0
     while at < len(body):

@@ -21,7 +21,7 @@ _FOR_READERS = ("identity", "attributes", "samples limit", "samples columns", "c
 
 
 def translate(path: Path, wanted: str | None = None, action: str = "stop") -> Draft:
-    """`action` is for the rows that a check with a fail threshold counts."""
+    """Translate one dataset's checks. `action` is for the rows that a check with a fail threshold counts."""
     if not re.search(r"checks for |for each ", text_of(path)):
         raise ConfigError(f"{path} is not a SodaCL file: it has no section such as `checks for orders`.")
     read = document.read(path)
@@ -41,7 +41,8 @@ def translate(path: Path, wanted: str | None = None, action: str = "stop") -> Dr
         with draft.translating(key):
             if _FOR_EACH.fullmatch(key):
                 lists += [(None, mapping(body).get("checks"))] if _includes(mapping(body), dataset) else []
-            elif not _SECTION.fullmatch(key) and key != "variables":  # A check that reads a variable is listed.
+            # `variables` is skipped: a check that reads one is listed as unsupported.
+            elif not _SECTION.fullmatch(key) and key != "variables":
                 raise Unsupported("this section holds no checks that a gate can run")
     shared: dict[str, dict[str, Any]] = {}
     configurations = [body for kind, _, body in sections if kind == "configurations for"]

@@ -37,7 +37,7 @@ _TYPES = {
 
 @dataclass
 class Check:
-    """Each of `keys` is taken out when it is translated, so what is left at the end is unknown."""
+    """One check being translated. Each of `keys` is removed once translated, so any left at the end are unknown."""
 
     draft: Draft
     keys: dict[str, Any]
@@ -72,7 +72,7 @@ class Check:
         ]
 
     def _thresholds(self, typed: str | None) -> list[tuple[str, str, bool]]:
-        """Each action and threshold, and whether that says what passes or, after `when`, what does not."""
+        """Each action and threshold, and whether the threshold says what passes or, after `when`, what fails."""
         if typed:
             return [("stop", typed.strip(), True)]
         return [(action, str(text).removeprefix("when").strip(), False) for action, text in self._levels()]

@@ -17,7 +17,7 @@ _BETWEEN = re.compile(rf"(not +)?between +([(\[]?) *({_NUMBER}) *%? +and +({_NUM
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _KEYS = {">=": "min", ">": "exclusive_min", "<=": "max", "<": "exclusive_max"}
 _LETTERS = r"\w\u00C0-\u0233"
-_FORMATS = {  # What Soda accepts, which for an address is not what the rule `email` accepts.
+_FORMATS = {  # The patterns that Soda accepts. Its `email` differs from the rule `email`.
     "email": rf"^[{_LETTERS}%+.-]+@[{_LETTERS}%.-]+\.\p{{Alpha}}{{2,4}}$",
     "uuid": r"^\p{XDigit}{8}(-\p{XDigit}{4}){3}-\p{XDigit}{12}$",
 }
@@ -39,7 +39,7 @@ def mapping(value: Any) -> dict[str, Any]:
 
 
 def condition(text: Any) -> str:
-    """The user's SQL as typed, unless Spark would read it differently."""
+    """Return the user's SQL as typed, or refuse it if Spark would read it differently."""
     if not isinstance(text, str) or unbalanced(text) or ("${" not in text and syntax_error(text)):
         raise Unsupported(f"{text!r} is not a Spark SQL expression")
     if "${" in text:
@@ -107,7 +107,7 @@ class Values:
 
     @staticmethod
     def take(column: str, keys: dict[str, Any], shared: dict[str, Any]) -> Values:
-        """Move the settings out of a check's keys. Its lists join the dataset's, and its other settings win."""
+        """Move the settings out of a check's keys. The check's lists join the dataset's, and its other settings win."""
         if unknown := shared.keys() - _TESTS.keys():
             raise Unsupported(f"{', '.join(sorted(unknown))} for {column} has no translation")
         own = {key: keys.pop(key) for key in _TESTS if key in keys}
@@ -129,7 +129,7 @@ class Values:
         return " OR ".join([f"{sql.name(self.column)} IS NULL", *self._tests("missing")])
 
     def valid(self) -> str:
-        """For a value that is not missing."""
+        """SQL for whether a value is valid, given that it is not missing."""
         return " AND ".join([*self._tests("valid"), *(f"NOT ({test})" for test in self._tests("invalid"))]) or "true"
 
     def usable(self) -> str:

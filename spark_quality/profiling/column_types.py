@@ -1,4 +1,4 @@
-"""The type of a column. One is switched on only if every value converts to it, and to no rival."""
+"""Choose a column's type. A type is switched on only if every value converts to it, and to no rival type."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _DOUBLE_DIGITS = 17
 
 @dataclass(frozen=True)
 class Typing:
-    choices: tuple[dict[str, Any], ...] = ()  # Each has `type`, and perhaps `formats`.
+    choices: tuple[dict[str, Any], ...] = ()  # Each choice has `type`, and perhaps `formats`.
     reading: str | None = None  # The reading that the values of this type have.
     on: bool = True
     comment: str = ""

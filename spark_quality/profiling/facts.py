@@ -20,7 +20,7 @@ class Group:
     high: float | None = None
     fewest_places: int = 0
     most_places: int = 0
-    digits: int = 0  # The most that a number has, from its first to its last that is not 0.
+    digits: int = 0  # The most digits that a number has, from its first to its last digit that is not 0.
 
 
 def rows_of(groups: Iterable[Group]) -> int:
@@ -65,7 +65,7 @@ class Column:
         return [group for group in values if not (group.marker and self.is_text)]
 
     def count(self, *readings: str) -> int:
-        """The rows that have any of these readings."""
+        """The number of rows that have any of these readings."""
         return rows_of(group for group in self.groups if set(readings) & set(group.reads))
 
 

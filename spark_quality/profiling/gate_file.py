@@ -112,7 +112,7 @@ def _rules(file: GateFile, suggestions: list[Suggestion]) -> None:
 
 
 def _joined(suggestions: list[Suggestion]) -> Iterator[Suggestion]:
-    """Rules that differ only in their column share a line, as far as it has room."""
+    """Join rules that differ only in their column into one line, as far as the line has room."""
     alike: dict[str, dict[str, list[Suggestion]]] = {}
     for item in suggestions:
         alike.setdefault(item.comment, {}).setdefault(dumped(_for_all(item, [])), []).append(item)

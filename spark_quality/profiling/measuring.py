@@ -62,12 +62,15 @@ def _fields(struct: Any, above: tuple[str, ...] = ()) -> Iterator[Field]:
 
 
 def _is_plain(field: Field) -> bool:
-    """Whether two values are equal just if their texts are. Under a collation they need not be."""
+    """Whether the field's values are equal exactly when their texts are. Under a collation they need not be."""
     return sql.kind(field.dtype) in (*sql.NUMBERS, *sql.TIMES, "boolean") or field.dtype.simpleString() == "string"
 
 
 def _cell(index: int, field: Field, sound: str) -> str:
-    """A cell that no rule would judge has no place. A filter would make Spark parse each line twice."""
+    """SQL for a cell as a struct of `place` (its column's index) and `text`.
+
+    `place` is NULL for a cell that no rule would judge, since a filter would make Spark parse each line twice.
+    """
     parent = f"{sql.path(map(str, field.steps[:-1]))} IS NOT NULL" if field.steps[1:] else "true"
     text = f"CAST({field.value} AS STRING)" if _is_plain(field) else f"IF({field.value} IS NULL, NULL, 'present')"
     return sql.struct({"place": f"IF({sound} AND {parent}, {index}, NULL)", "text": text})

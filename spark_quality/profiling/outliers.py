@@ -1,4 +1,4 @@
-"""A few numbers beyond a wide gap. A long tail has no such gap, so it is left alone."""
+"""Find the few numbers that lie beyond a wide gap. A long tail has no such gap, so it is left alone."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from spark_quality.profiling.facts import Group, few
 
-_GAP = 5  # Times the spread of the other numbers.
+_GAP = 5  # A gap is wide if it is more than this many times the spread of the other numbers.
 
 
 class _Span(NamedTuple):
@@ -19,7 +19,7 @@ class _Span(NamedTuple):
 
 
 def beyond(groups: Sequence[Group], sign: int) -> tuple[int, float] | None:
-    """The rows far above (1) or below (-1) the rest, and a round bound in the gap, which leaves the rest room."""
+    """Count the rows far above (`sign` 1) or below (-1) the rest, and pick a round bound that leaves the rest room."""
     spans = sorted(
         _Span(min(sign * low, sign * high), max(sign * low, sign * high), group.rows, group.distinct)
         for group in groups

@@ -18,7 +18,7 @@ NUMBER = f"coalesce(`double`, IF(text RLIKE {_LONG_WHOLE}, try_cast(text AS DOUB
 TOLERANCE = "1 day"  # Covers any time zone, and a clock that is a little ahead.
 
 _NUMERIC_DAYS = [day.replace("/", mark) for mark in "/.-" for day in ("d/M/yyyy", "M/d/yyyy")] + ["yyyy/M/d"]
-# By the name of the reading: the type, and its formats. Of two that fit the same values, the first is preferred.
+# The type and formats of each reading, by its name. Of two readings that fit the same values, the first wins.
 TIMES: dict[str, tuple[str, tuple[str, ...]]] = {
     "date": ("date", ()),
     "timestamp": ("timestamp", ()),
@@ -44,7 +44,10 @@ def _converted(into: str, formats: tuple[str, ...] = ()) -> str:
 
 
 def parsed() -> dict[str, str]:
-    """`double`, and `times` with an element for each of TIMES. A cheap pattern spares most values the conversions."""
+    """SQL for the columns `double` and `times`, an array with an element for each of TIMES.
+
+    A cheap pattern spares most values the conversions.
+    """
     times = [f"CAST({_converted(*how)} AS TIMESTAMP)" for how in TIMES.values()]
     like_a_time = _found(r"^\s*+(?:\d++[-/. ]\w++[-/. ]\d|\w{3} \d++,)")
     like_a_number = _found(r"^[\s\d.eE+-]++\z")
@@ -55,7 +58,7 @@ def parsed() -> dict[str, str]:
 
 
 def keys(now: datetime) -> dict[str, str]:
-    """What the values of a group have in common. Each key has a bounded number of values."""
+    """SQL for the keys by which values are grouped. Each key has a bounded number of values."""
     whole, words = _found(r"^\s*+(?:0|-?[1-9]\d*+)\s*+\z"), _found(r"^\s*+(?i:true|false)\s*+\z")
     visible, at_an_end = _found(r"\S"), _found(r"(?U)^\s|\s\z")
     tests = {
@@ -90,7 +93,7 @@ def keys(now: datetime) -> dict[str, str]:
 
 
 def totals() -> dict[str, str]:
-    """The other fields of a group. `copies` is the number of rows that have the text."""
+    """SQL aggregates for the fields of a group that are not keys. `copies` is the number of rows that have the text."""
     places = "length(regexp_extract(text, '[.]([0-9]*)', 1))"
     digits = "length(trim(BOTH '0' FROM regexp_replace(text, '[eE].*|[^0-9]', '')))"
     return {

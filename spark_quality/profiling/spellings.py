@@ -25,12 +25,15 @@ def variants(common: Sequence[tuple[str, int]]) -> dict[str, str]:
 
 
 def _folded(text: str) -> str:
-    """Without case, accents and separators. A hyphen at an end counts, as in the grade A-."""
+    """The text without case, accents and separators. A hyphen at an end is kept, as in the grade A-."""
     letters = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
     return re.sub(r"[\s_]|(?<!\d)\.|(?<=\w)-(?=\w)", "", letters.casefold())
 
 
 def _is_slip(one: str, other: str) -> bool:
-    """Short codes and numbered names differ by one character on purpose."""
+    """Whether one text looks like a typo of the other.
+
+    Short codes and numbered names never do: they differ on purpose.
+    """
     comparable = min(len(one), len(other)) >= 4 and abs(len(one) - len(other)) <= 1 and (one + other).isalpha()
     return comparable and SequenceMatcher(None, one, other).ratio() >= 1 - 1.25 / max(len(one), len(other))

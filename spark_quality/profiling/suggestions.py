@@ -1,4 +1,4 @@
-"""The rules that a profile suggests. One is switched on only if no row breaks it and enough rows speak for it."""
+"""The rules that a profile suggests. A rule is switched on only if no row breaks it and enough rows support it."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def _rule(check: str, column: Column, purpose: str = "", /, **keys: Any) -> dict
 
 
 def _held(rule: dict[str, Any], column: Column, comment: str) -> Suggestion:
-    """A rule that no row breaks."""
+    """Suggest a rule that no row breaks. It is switched on only if enough values were seen."""
     if rows_of(column.filled) >= ENOUGH_ROWS:
         return Suggestion(rule, comment, on=True)
     return Suggestion(rule, f"{comment} Too few values were seen to rely on it.")
@@ -63,7 +63,10 @@ def _is_converted(column: Column, typing: Typing) -> bool:
 
 
 def _key_of(profile: Profile) -> Column | None:
-    """One column at most: a second id, such as an order's customer, is unique in one batch only by chance."""
+    """The column that looks like the key, if any.
+
+    Only one is chosen: a second id, such as an order's customer, is unique in one batch only by chance.
+    """
     columns = [column for column in profile.columns if not column.nested]
     named = [column for column in columns if column.label.lower() == "id"]
     named += [column for column in columns if hints(column.label, "key") and not hints(column.label, "code")][:1]
@@ -108,7 +111,7 @@ def _presence(column: Column) -> Iterator[Suggestion]:
 
 
 def _nested_type(column: Column, typing: Typing) -> Iterator[Suggestion]:
-    """`schema.columns` types whole columns, so the text in a field is checked by a rule."""
+    """Suggest `parses_as` rules for the text in a nested field, since `schema.columns` types only whole columns."""
     if column.nested and column.is_text and typing.reading:
         for number, choice in enumerate(typing.choices):
             rule = _rule("parses_as", column, f"parses_as_{number + 1}" if number else "", **choice, action="warn")
@@ -193,7 +196,8 @@ def _category(column: Column, typing: Typing) -> Iterator[Suggestion]:
     elif is_set:
         rule["action"] = "warn"
         complete = sum(map(labels.__getitem__, listed)) == column.rows - column.count("null")
-        numbered = any(char.isdigit() for text in listed for char in text)  # As in week_7, which has a successor.
+        # A label such as week_7 will have a successor.
+        numbered = any(char.isdigit() for text in listed for char in text)
         if complete and not numbered and min(labels.values()) >= _FEWEST_COPIES:
             yield _held(rule, column, "The only values seen.")
         else:

@@ -19,7 +19,7 @@ _THINNEST = 1.2
 class Bar:
     x: float
     width: float
-    pieces: list[tuple[str, float, float]]  # Each has its class, its top and its height.
+    pieces: list[tuple[str, float, float]]  # Each piece has its class, its top and its height.
     title: str
 
 
@@ -33,7 +33,7 @@ class Chart:
 
 
 def rows(periods: Sequence[Period]) -> Chart:
-    """Where the rows went. A period of several runs shows their mean."""
+    """A chart of where the rows went. A period of several runs shows their mean."""
     places = ("written", "quarantined", "dropped", "held", "deleted", "superseded")
     stacks = [{place: getattr(period.rows, place) / period.runs for place in places} for period in periods]
     notes = [
@@ -58,7 +58,7 @@ def failures(periods: Sequence[Period], counts: Sequence[Count]) -> Chart:
 
 @dataclass(frozen=True)
 class Banded:
-    """The points of a polyline and of a polygon, and a dot for each point, with its verdict and title."""
+    """A chart of a series: a polyline of its values, a polygon of its band, and dots with a verdict and a title."""
 
     line: str
     band: str
@@ -68,7 +68,7 @@ class Banded:
 
 
 def banded(series: Series) -> Banded:
-    """An open side of the band, or one that is far off, ends at the edge of the chart."""
+    """Chart a series with its expected band. A side of the band that is open or far off ends at the chart's edge."""
     points, values = series.points, [point.value for point in series.points]
     judged = [(at, point) for at, point in enumerate(points) if point.low is not None or point.high is not None]
     edges = [edge for _, point in judged[-10:] for edge in (point.low, point.high) if edge is not None]
@@ -91,7 +91,7 @@ def banded(series: Series) -> Banded:
 
 
 def sparkline(counts: Sequence[Count]) -> str:
-    """The points of a polyline, from zero up to the worst failure rate."""
+    """The points of a polyline of failure rates, scaled from zero to the worst rate."""
     rates = [count.failure_rate for count in counts if count.evaluated]
     if len(rates) < 2:
         return ""

@@ -29,7 +29,7 @@ def as_text(result: RunResult) -> str:
 
 
 def plain(renderable: RenderableType) -> str:
-    """Without colour, wrapping or trailing spaces, as a log wants it."""
+    """Render as text for a log, without colour, wrapping or trailing spaces."""
     page = io.StringIO()
     Console(file=page, width=UNWRAPPED, color_system=None, force_jupyter=False).print(renderable)
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())

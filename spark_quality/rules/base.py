@@ -39,7 +39,7 @@ class Scope(Protocol):
         """Look up a column or path that the rule reads."""
 
     def single(self, column: str) -> Field:
-        """The same, for one that must have one value in each row."""
+        """Look up a column or path that must have a single value in each row."""
 
     def clock(self) -> datetime:
         """The run's `as_of`."""
@@ -66,14 +66,17 @@ class Scope(Protocol):
         """SQL for an array of the values that the reference holds (exactly once, if asked)."""
 
     def merged_row(self, keys: Sequence[Field]) -> str | None:
-        """SQL that is equal for rows of which a merge keeps only the latest, unless `keys` hold the merge's own."""
+        """SQL that is equal for the rows of which a merge keeps only the latest.
+
+        None if the write is not a merge with `order_by`, or if `keys` include the merge keys.
+        """
 
     def held_by_target(self, keys: Sequence[Field]) -> str:
         """SQL that is true where a stored row that this write leaves in place has this row's key."""
 
 
 class BatchScope(Scope, Protocol):
-    """What a batch rule can ask besides."""
+    """What a batch rule can ask of the batch, in addition to `Scope`."""
 
     def counts(self) -> str:
         """SQL that is true for the rows that the rule measures. Ask for the fields first."""

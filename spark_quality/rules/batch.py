@@ -29,7 +29,7 @@ class Grouped(BatchRule):
         return f"{f' where {self.where}' if self.where else ''}{groups}"
 
     def _tally(self, value: str, valid: str) -> list[str]:
-        """Aggregates over a row for each group."""
+        """SQL aggregates that count the judged, failed and non-NULL groups, given one row for each group."""
         failed = f"count_if(NOT {self._settled(valid)}) AS failed"
         return ["count(1) AS judged", failed, f"count({value}) AS known"]
 
@@ -38,7 +38,7 @@ class Grouped(BatchRule):
             return None if self.on_null == "pass" else "there is no data"
         if not measured["failed"]:
             return None
-        if self.group_by:  # A group's key is a row's value, so it is not told.
+        if self.group_by:  # A group's key is row data, so the message leaves it out.
             return f"{measured['failed']:,} of {measured['judged']:,} groups broke it"
         return self._finding(measured) if measured["known"] else "there is no data"
 
@@ -50,7 +50,7 @@ class Grouped(BatchRule):
 
 
 class _Aggregated(Grouped):
-    """Ungrouped, all of these share the job that counts the rows."""
+    """A rule on one aggregate. Without `group_by`, all such rules share the job that counts the rows."""
 
     def _probe(self, scope: BatchScope) -> Probe:
         groups = [scope.single(column).value for column in self.group_by]
@@ -79,7 +79,7 @@ class _Aggregated(Grouped):
     def _holds(self, scope: BatchScope, value: str) -> str: ...
 
     def _figure(self, scope: BatchScope, value: str) -> str:
-        """What the message may tell."""
+        """SQL for the figure that the rule's message may show."""
         return value
 
 

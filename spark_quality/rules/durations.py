@@ -14,7 +14,7 @@ _SHORT = {"s": "second", "sec": "second", "min": "minute", "h": "hour", "d": "da
 
 
 def duration(value: Any) -> str:
-    """In the one spelling that `parts` reads."""
+    """Normalize a length of time to the one spelling that `parts` reads."""
     typed = f"{int(value.total_seconds())} seconds" if isinstance(value, timedelta) else str(value).strip().lower()
     match = re.fullmatch(r"(\d{1,9})? *([a-z]+?)s?", typed)
     unit = match and _SHORT.get(match[2], match[2])
@@ -61,5 +61,5 @@ def seconds(text: str, month: int = 31 * SECONDS["day"]) -> int:
 
 
 def mean_seconds(text: str) -> int:
-    """For comparing lengths: a month is a twelfth of a year."""
+    """A length of time in seconds, for comparing lengths. A month is a twelfth of a year."""
     return seconds(text, month=2_630_000)

@@ -115,7 +115,10 @@ def _time(text: str, dtype: Any) -> str:
 
 
 def _compare_float(value: str, kind: str, operator: str, bound: Decimal) -> str:
-    """A float stands for the shortest decimal that prints it, so the float 0.1 is within `max: 0.1`."""
+    """SQL that compares a float with a bound.
+
+    A float stands for the shortest decimal that prints it, so the float 0.1 is within `max: 0.1`.
+    """
     closest = float(bound)
     printed = Decimal(repr(closest))
     if kind == "float" and abs(closest) < 3.4e38:
@@ -129,7 +132,7 @@ def _compare_float(value: str, kind: str, operator: str, bound: Decimal) -> str:
 
 
 def _compare_text(value: str, operator: str, bound: str) -> str:
-    """Text is read as the kind of value that the bound is, and fails if it is not one."""
+    """SQL that compares text with a bound. The text is read as the bound's kind of value, and fails if it is not."""
     if (limit := number(bound)) is not None:
         # Doubles order any two numbers that they can tell apart; a decimal decides between the rest.
         rough, edge = f"try_cast({value} AS DOUBLE)", f"CAST('{limit}' AS DOUBLE)"

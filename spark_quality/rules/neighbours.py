@@ -29,7 +29,7 @@ class NeighbourRule(RowRule):
         return field
 
     def _partition(self, scope: Scope, *present: fields.Field) -> str:
-        """Rows that are not judged, or lack a value, are nobody's neighbours."""
+        """The PARTITION BY clause of the rule's window. It sets apart rows that are not judged or lack a value."""
         groups = [scope.single(column).value for column in self.group_by]
         counts = sql.all_of([scope.applies(), *(f"{field.value} IS NOT NULL" for field in present)])
         return f"PARTITION BY {', '.join([*groups, f'CAST({counts} AS INT)'])}"

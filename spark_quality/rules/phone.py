@@ -46,7 +46,7 @@ class Phone(ColumnRule):
             return sql.any_of([whole_match(digits, _as_dialled(plan)), _rewritten(digits, plan)])
         own = scope.single(str(self.country_column))
         country, plans = f"upper(trim({as_string(own.value, own.dtype)}))", _plans()
-        # One expression for each initial: one for the world would be too long for Spark's generated code.
+        # One expression for each initial of a country code: one for all countries is too long for Spark's codegen.
         cases = []
         for initial, regions in groupby(plans, key=lambda region: region[0]):
             pattern = "|".join(f"{region}:(?:{_as_dialled(plans[region])})" for region in regions)
@@ -69,7 +69,7 @@ def _plans(*regions: str) -> dict[str, Any]:
 
 
 def _significant(plan: Any) -> str:
-    """The number without any prefix."""
+    """A regex for a plan's national numbers, without any prefix."""
     kinds = []
     for kind in (getattr(plan, name) for name in _KINDS):
         if kind and kind.national_number_pattern:
@@ -90,7 +90,10 @@ def _as_dialled(plan: Any) -> str:
 
 
 def _rewritten(digits: str, plan: Any) -> str:
-    """Some plans rewrite what is dialled at home, as Argentina does its mobile numbers."""
+    """SQL for whether the digits are valid after the plan's rewriting of numbers that are dialled at home.
+
+    Only some plans rewrite, as Argentina's does for mobile numbers.
+    """
     if not plan.national_prefix_transform_rule:
         return "false"
     prefix = sql.text(rf"\A(?:\+{plan.country_code})?(?:{plan.national_prefix_for_parsing})")

@@ -16,7 +16,7 @@ __all__ = ["MaxAge", "NotInFuture"]
 
 
 def as_time(scope: Scope, value: str, dtype: DataType) -> str:
-    """Text is read as an ISO timestamp, and is NULL where it is not one."""
+    """SQL for a value as a date or time. Text is read as an ISO timestamp, and is NULL where it is not one."""
     if sql.kind(dtype) in sql.TIMES:
         return value
     if sql.kind(dtype) not in ("string", "void"):

@@ -27,7 +27,7 @@ def encoded(values: Mapping[str, str], schema: StructType) -> str:
 
 
 def parsed(text: str, schema: StructType) -> str:
-    """SQL for a struct that `columns` takes apart."""
+    """SQL that parses a record's JSON into a struct, which `columns` takes apart."""
     return f"from_json({text}, {sql.text(sql.type_name(types.mapped(schema, _as_stored)))}, {sql.options(JSON)})"
 
 
@@ -37,7 +37,10 @@ def columns(record: str, schema: StructType) -> dict[str, str]:
 
 
 def _as_stored(dtype: Any) -> DataType:
-    """JSON keys are text, so other maps are lists of entries. A variant is text, so that its null is not SQL's."""
+    """The type in which a value is stored as JSON.
+
+    JSON keys are text, so other maps are lists of entries. A variant is text, so that its null is not SQL's.
+    """
     if sql.kind(dtype) == "map" and dtype.keyType != StringType():
         return ArrayType(types.struct_of(types.children(dtype)))
     return StringType() if sql.kind(dtype) == "variant" else dtype
@@ -76,7 +79,7 @@ def as_text(value: str, dtype: DataType) -> str:
 
 
 def from_text(text: str, dtype: DataType) -> str:
-    """NULL where the text is not such a value."""
+    """SQL that reads back the text of `as_text`. It gives NULL where the text is no value of the type."""
     if sql.kind(dtype) == "variant":
         return f"try_parse_json({text})"
     if sql.kind(dtype) == "binary":

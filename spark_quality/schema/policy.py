@@ -46,7 +46,7 @@ def as_it_is(batch: StructType) -> Fit:
 
 
 def new_table(batch: StructType, target: Target) -> Fit:
-    """The first batch gives the table its schema."""
+    """The fit of a first batch, which gives the new table its schema."""
     names = types.spellings(batch)
     if not names:
         raise ConfigError(f"The batch has no column for the new table {target}.")
@@ -75,7 +75,10 @@ def fit(
     ignored: Collection[str] = (),
     text: Collection[str] = (),
 ) -> Fit:
-    """`ignored` names columns of the table that are not compared, and `text` the batch's CSV and JSON columns."""
+    """Fit a batch to the stored table under the policy.
+
+    `ignored` names columns of the table that are not compared, and `text` the batch's CSV and JSON columns.
+    """
     return _Judge(stored, policy, target).fit(batch, ignored, text)
 
 

@@ -11,7 +11,10 @@ from spark_quality.schema.values import Converted, convert
 
 
 def reshape(value: str, source: Any, target: Any, formats: Sequence[str] = (), depth: int = 0) -> Converted | None:
-    """None where the types have no conversion. A field that the source lacks is NULL; one it has extra is left out."""
+    """Convert the SQL `value` to the target type, or return None where the types have no conversion.
+
+    A field that the source lacks is NULL, and a field that only the source has is left out.
+    """
     if sql.type_name(source) == sql.type_name(target):
         return Converted(value, None)
     if sql.kind(source) == "void":

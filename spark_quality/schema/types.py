@@ -80,7 +80,7 @@ def mapped(dtype: DataType, change: Callable[[DataType], DataType]) -> Any:
 
 
 def storable(dtype: DataType) -> Any:
-    """Delta cannot store the type of a bare NULL, so it becomes string."""
+    """The type with each `void` replaced by string, since Delta cannot store the type of a bare NULL."""
     return mapped(dtype, lambda inner: StringType() if sql.kind(inner) == "void" else inner)
 
 

@@ -205,7 +205,10 @@ def _from_typed(value: str, source: DataType, target: DataType) -> _Attempt | No
 
 
 def _between_numbers(value: str, source: DataType, target: DataType) -> _Attempt:
-    """A number converts if it can be had back. A float also stands for the decimal that prints it, such as 0.1."""
+    """Convert between numeric types. A value converts only if casting it back gives the same value.
+
+    A float also stands for the decimal that prints it, such as 0.1.
+    """
     old, new = sql.kind(source), sql.kind(target)
     read = f"CAST({value} AS STRING)" if old in sql.FLOATS and new == "decimal" else value
     cast = f"try_cast({read} AS {sql.type_name(target)})"

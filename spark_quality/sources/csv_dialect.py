@@ -15,7 +15,10 @@ def _exactly(text: str) -> str:
 
 
 class Dialect:
-    """Every repetition is possessive: Java then needs no stack for a long value, and never backtracks."""
+    """The regular expressions for one set of CSV options.
+
+    Every repetition is possessive: Java then needs no stack for a long value, and never backtracks.
+    """
 
     def __init__(self, options: Options, default_sep: str) -> None:
         self.sep = options.given.get("sep", default_sep).replace("\\t", "\t")

@@ -27,7 +27,7 @@ MOST_LINES_IN_A_VALUE = 100_000
 
 
 class Layout(NamedTuple):
-    """Files with the same layout share one plan."""
+    """A file's column names, header line, and whether its records span lines. Files with one layout share a plan."""
 
     names: tuple[str, ...]
     header: str | None
@@ -105,9 +105,9 @@ def _records(lines: DataFrame, dialect: Dialect) -> DataFrame:
 
 
 def _parsed(records: DataFrame, layout: Layout, dialect: Dialect, order: Sequence[str]) -> DataFrame:
-    """The columns c0, c1 and so on in the given order, then folders and corrupt."""
+    """Parse records into the columns c0, c1 and so on in the given order, then `folders` and `corrupt`."""
     if layout.header is not None and sum(map(bool, layout.names)) == 1:
-        records = after(records, 1)  # In a list, a value may equal the header.
+        records = after(records, 1)  # In a file of one column, a value may equal the header.
     elif layout.header is not None:
         records = records.where(f"line NOT IN ({sql.texts([layout.header, chr(0xFEFF) + layout.header])})")
     place = {name.lower(): f"fields.c{index}" for index, name in enumerate(layout.names)}

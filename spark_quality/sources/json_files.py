@@ -39,7 +39,10 @@ _OUTLINE = replaced(
 
 
 class Parsed(NamedTuple):
-    """`columns` and `corrupt` are SQL over `rows`. Where no line had a field, the columns are the known ones."""
+    """Parsed JSON records. `columns` and `corrupt` are SQL over `rows`.
+
+    Where no line had a field, the columns are the known ones.
+    """
 
     rows: DataFrame
     columns: dict[str, str]
@@ -98,7 +101,7 @@ def _records(lines: DataFrame) -> DataFrame:
 
 
 def _learn(shape: Shape, records: DataFrame, multi_line: bool) -> list[str]:
-    """Teach the shape every outline, and return those that must not be read as a record."""
+    """Teach the shape every outline, and return the outlines that have a key twice and so are not read as records."""
     from pyspark.sql.functions import expr
 
     objects = records.where(matches("text", r"^\s*+\{")).selectExpr("file", f"{_OUTLINE} AS outline")

@@ -57,7 +57,7 @@ class Shape:
         return shape
 
     def learn(self, value: Any) -> bool:
-        """Take in a value. False if an object in it has a key twice, so that one of the values would be lost."""
+        """Add a value to the shape. Return False if an object in it has a key twice, which would lose one value."""
         if isinstance(value, Pairs):
             if self._declared == "map":
                 self.seen.add("map")

@@ -65,7 +65,7 @@ def _deletes_tombstones(target: Target) -> bool:
 
 
 def _keys(typed: DataFrame, columns: Mapping[str, str], keys: Sequence[str], spec: GateSpec) -> dict[str, str]:
-    """The merge keys, which a tombstone takes from the message's key: a JSON object of them, or else the only one."""
+    """SQL for each merge key. A tombstone takes it from the message's key: a JSON object, or the sole key's value."""
     spelling, filled = {name.lower(): name for name in columns}, {}
     is_object = matches(_KEY, r"^\s*+\{")
     for key in (key for key in keys if key.lower() not in _RESERVED):

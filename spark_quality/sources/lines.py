@@ -90,7 +90,7 @@ class TextFiles:
                 raise ConfigError(f"{source} has files only in subfolders: set the option recursiveFileLookup: true")
 
     def lines(self, files: Collection[str] | None = None) -> DataFrame:
-        """The columns file, position, line, readable and folders, for these files or for all."""
+        """The lines of the given files, or of all, in the columns file, position, line, readable and folders."""
         raw = self._raw if files is None else self._raw.where(f"_metadata.file_path IN ({sql.texts(files)})")
         line, readable = self._decoded("_dq_line")
         frame = raw.selectExpr(
@@ -153,7 +153,7 @@ class TextFiles:
         return marked(rows, {**columns, **folders, CORRUPT: corrupt})
 
     def nothing(self, known: Sequence[StructField]) -> DataFrame:
-        """The frame of files that have no line. It lacks no known column, so that it is not drift."""
+        """An empty frame for files that have no line. It has every known column, so that it does not count as drift."""
         known = [column for column in known if UNSENT not in column.metadata]
         if all(sql.kind(column.dataType) == "void" for column in known):
             raise SparkQualityError(f"{self.source} is empty, so its columns are unknown")

@@ -11,7 +11,7 @@ from spark_quality.errors import ConfigError
 from spark_quality.settings import nearest
 
 LISTING = ("pathGlobFilter", "recursiveFileLookup", "modifiedBefore", "modifiedAfter", "basePath")
-PACING = ("maxFilesPerTrigger", "maxBytesPerTrigger", "maxFileAge")  # These cut a stream into batches.
+PACING = ("maxFilesPerTrigger", "maxBytesPerTrigger", "maxFileAge")  # Options that cut a stream into batches.
 _OWN = {
     "csv": (
         *("sep", "header", "quote", "escape", "comment", "skipRows", "nullValue", "emptyValue"),

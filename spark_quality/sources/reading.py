@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.types import StructType
 
-# Given to every reader of files, since the session may say otherwise.
+# Every reader of files gets these options, since the session may say otherwise.
 _EVERY_FILE = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
 
 
@@ -52,7 +52,7 @@ def _frame(spark: SparkSession, source: Source, known: StructType | None, paths:
     if source.sql:
         if source.options:
             raise ConfigError("options go with path or table, not with sql")
-        # As a subquery it can only read: Spark would run a DROP or an INSERT at once.
+        # As a subquery the user's SQL can only read: Spark would run a bare DROP or INSERT at once.
         return spark.sql(f"SELECT * FROM {sql.enclosed(source.sql.rstrip().rstrip(';'))}")
     for key, value in source.options.items():
         if key.lower() in map(str.lower, _EVERY_FILE) and value.lower() != "false":
@@ -86,7 +86,7 @@ def refuse_delta_as_parquet(spark: SparkSession, source: Source) -> None:
 def _is_delta(spark: SparkSession, path: str) -> bool:
     try:
         return bool(spark.read.format("binaryFile").load(f"{path}/_delta_log/*.json").inputFiles())
-    except Exception:  # No log. Any other fault shows when the files are read.
+    except Exception:  # There is no Delta log. Any other fault shows when the files are read.
         return False
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 FILES = ("csv", "json", "parquet")
 _BINARY_FILE = "path string, modificationTime timestamp, length long, content binary"
-# By default Spark passes over a file that is a week older than the newest, as one that was moved in late can be.
+# By default Spark skips a file that is a week older than the newest, and a file moved in late can be that old.
 _ANY_AGE = {"maxFileAge": "36500d"}
 
 
@@ -62,7 +62,7 @@ def _stream(spark: SparkSession, source: Source) -> DataFrame:
 
 
 def _overlaid(*layers: Mapping[str, str]) -> dict[str, str]:
-    """Options, of which the last wins in any letter case."""
+    """Merge layers of options. A later layer wins, and names match in any letter case."""
     return dict({key.lower(): (key, value) for layer in layers for key, value in layer.items()}.values())
 
 

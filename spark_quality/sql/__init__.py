@@ -87,7 +87,7 @@ def struct(fields: Mapping[str, str]) -> str:
 
 
 def grouped(frame: DataFrame, keys: Sequence[str], aggregates: Mapping[str, str]) -> DataFrame:
-    """A row for each key, whose parts are named k0, k1 and so on. With no key, one row."""
+    """Aggregate a frame to one row for each key, or to one row if there is no key. Key columns are k0, k1 and so on."""
     from pyspark.sql.functions import expr
 
     groups = frame.groupBy(*(expr(key).alias(f"k{index}") for index, key in enumerate(keys)))

@@ -45,7 +45,10 @@ class Guarded:
 
 @dataclass(frozen=True)
 class _Safe:
-    """A part of the expression: SQL that does not throw, and the first fault in it. `value` counts only without one."""
+    """A part of the expression, as SQL that does not throw and SQL for its first fault.
+
+    `value` is meaningful only on rows with no fault.
+    """
 
     value: str
     fault: str | None = None
@@ -245,7 +248,7 @@ def _parse_time(function: str, operand: _Safe, pattern: _Safe | None, typed: str
     pattern = pattern or _Safe(literal, typed=literal)
     text = f"CAST({operand.value} AS STRING)"
     moment = f"try_to_timestamp({text}, {pattern.value})"
-    # That call throws on near misses under one timeParserPolicy, so it serves only patterns with no exact regex.
+    # try_to_timestamp throws on near misses under one timeParserPolicy, so it is only for patterns with no exact regex.
     if quoted := re.fullmatch(r"""'((?:[^'\\]|\\')*)'|"([^"\\]*)\"""", pattern.typed):
         letters = (quoted[1] or quoted[2] or "").replace("\\'", "'")
         if not re.search(r"S{7}|(?<!y)y(?!y)", letters):
@@ -265,7 +268,7 @@ def _element(array: _Safe, index: _Safe, typed: str, *, from_one: bool) -> _Safe
     inside = f"{i} <> 0 AND {i} >= -size({a}) AND {i} <= size({a})" if from_one else f"{i} >= 0 AND {i} < size({a})"
     place = f"IF({inside}, {i}, NULL)"
     outside = _fault(f"{a} IS NOT NULL AND NOT ({inside})", typed, "has an index outside the array")
-    # Not a[place]: Spark 3.5 in ANSI mode takes that for never NULL where the array holds no NULL.
+    # Avoid a[place]: Spark 3.5 in ANSI mode assumes that it is never NULL if the array holds no NULL.
     return _Safe(f"{'try_element_at' if from_one else 'get'}({a}, {place})", _first([_in_turn(array, index), outside]))
 
 

@@ -12,7 +12,7 @@ from spark_quality.sql.fields import Field
 
 
 def _is_text(field: Field) -> bool:
-    """A string with a collation is left to it, and most collations have no RLIKE."""
+    """Whether the field is a string with no collation. A collation sets its own order, and most have no RLIKE."""
     return field.dtype.simpleString() == "string"
 
 
@@ -36,7 +36,7 @@ def sortable(fields: Sequence[Field], partition: str, window: Callable[[str], st
 
 
 def comparable(field: Field, one: str, other: str) -> tuple[str, str]:
-    """What to compare in the place of two values of a field."""
+    """SQL for two values of a field, in a form that compares in `order_by` order."""
     if not _is_text(field):
         return one, other
     are_numbers = f"{_is_number(one)} AND {_is_number(other)}"
@@ -44,7 +44,7 @@ def comparable(field: Field, one: str, other: str) -> tuple[str, str]:
 
 
 def packed(values: Sequence[str]) -> str:
-    """One value that sorts as these do. Its fields are o0, o1 and so on."""
+    """SQL for one struct that sorts as the list of values does. Its fields are o0, o1 and so on."""
     return sql.struct({f"o{index}": value for index, value in enumerate(values)})
 
 

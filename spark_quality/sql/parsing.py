@@ -11,7 +11,7 @@ COMPARISONS = ("=", "==", "<>", "!=", "<", "<=", ">", ">=", "<=>")
 ARITHMETIC = ("+", "-", "*", "/", "%", "div")
 
 _LIKES = ("like", "ilike", "rlike", "regexp")
-_LEVELS = (  # From loose to tight.
+_LEVELS = (  # Operators by precedence, from the loosest to the tightest.
     ("or",),
     ("and",),
     ("not", "!", "is", "in", "between", *_LIKES),
@@ -31,7 +31,11 @@ _UNIT = re.compile(r"(year|month|week|day|hour|minute|(milli|micro|nano)?second)
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """`kind` is an operator or leaf, number, string, group, query, call, cast, negate, index, case, switch, other."""
+    """A span of the expression's text.
+
+    `kind` is an operator, or one of leaf, number, string, group, query, call, cast, negate, index, case, switch and
+    other.
+    """
 
     kind: str
     start: int
@@ -50,7 +54,7 @@ def parse(text: str) -> Node | None:
 
 
 def _part(text: str, found: list[Token]) -> Node:
-    """All the tokens as one expression, or as a node without children: a lambda, or `year FROM day`."""
+    """Parse the tokens as one expression. Other syntax, such as a lambda or `year FROM day`, gives a childless node."""
     if not found:
         raise _Unknown
     parser = _Parser(text, found)

@@ -59,7 +59,7 @@ def _variants(pattern: str) -> list[list[str]]:
 
 
 def _shape(pieces: list[str]) -> tuple[str, dict[str, str]]:
-    """The regex, and for each of its groups in order the field and the letters that stand for it."""
+    """The regex for a pattern's pieces, and the pattern letters of each field, in the order of the regex's groups."""
     regex, fields, loose = "", {}, False
     for piece in pieces:
         if piece in _FIELDS:

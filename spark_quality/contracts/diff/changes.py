@@ -35,12 +35,13 @@ class Promises:
     """What one table or message type holds."""
 
     table: str | None = None
-    fields: dict[str, frozenset[str]] = field(default_factory=dict)  # Each path and its types; none means any.
+    # Each path and its types; an empty set means any type.
+    fields: dict[str, frozenset[str]] = field(default_factory=dict)
     rules: list[Entry] = field(default_factory=list)
-    others: dict[str, Any] = field(default_factory=dict)  # Compared only for equality.
-    remarks: dict[str, Any] = field(default_factory=dict)  # The same, but they bind nobody.
+    others: dict[str, Any] = field(default_factory=dict)  # Settings that are compared only for equality.
+    remarks: dict[str, Any] = field(default_factory=dict)  # Like `others`, but a change breaks nobody.
     no_default: set[str] = field(default_factory=set)  # Fields that cannot be read from data written without them.
-    closed: bool = True  # Whether `fields` lists all that there are.
+    closed: bool = True  # Whether `fields` lists every field.
     exact_case: bool = False
 
 
@@ -116,7 +117,11 @@ def _of_object(old: Promises, new: Promises) -> Iterator[Change]:
 def _of_rules(
     old: Promises, new: Promises, unseen: set[str], unsaid: set[str], fold: Callable[[str], str]
 ) -> Iterator[Change]:
-    """Nobody has sent an `unseen` field, so only a demand for its value breaks. An `unsaid` one is reported already."""
+    """List the changes between the rules of two versions.
+
+    Nobody has sent an `unseen` field yet, so a new rule on it breaks only if it demands a value. The change to an
+    `unsaid` field is reported already, so the removal of its rules is not.
+    """
     for was, now in _pairs(old.rules, new.rules, fold):
         rule = now or was
         path = rule.get("column") or ", ".join(rule.get("columns") or rule.get("types", ()))
@@ -146,7 +151,7 @@ def _differences(old: Entry, new: Entry) -> Iterator[tuple[str, str]]:
 
 
 def _pairs(old: list[Entry], new: list[Entry], fold: Callable[[str], str]) -> Iterator[tuple[Entry, Entry]]:
-    """Match rules that ask the same, then those of one name, then those of one check on the same columns."""
+    """Pair old rules with new ones: first by what they ask, then by name, then by check and columns."""
 
     def subject(rule: Entry) -> Any:
         columns = sorted(map(fold, rule.get("columns") or [rule.get("column", "")]))

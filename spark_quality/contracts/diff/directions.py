@@ -42,7 +42,7 @@ def _fits(narrow: str, wide: str) -> bool:
 
 
 def of_types(old: frozenset[str], new: frozenset[str]) -> Sides:
-    """An empty set stands for any type."""
+    """The sides that a change of a field's types breaks. An empty set stands for any type."""
 
     def within(inner: frozenset[str], outer: frozenset[str]) -> bool:
         return not outer or (bool(inner) and all(any(_fits(one, other) for other in outer) for one in inner))
@@ -56,12 +56,15 @@ def _action(rule: Mapping[str, Any]) -> str:
 
 
 def is_binding(rule: Mapping[str, Any]) -> bool:
-    """Whether it can keep data out of the table."""
+    """Whether the rule can keep data out of the table."""
     return _action(rule) in BLOCKING or "stop_above" in rule
 
 
 def of_rule(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any, Sides]]:
-    """Each key that differs, its two values, and whom that breaks. With `...` first, the second says it all."""
+    """Yield each key that differs, its old and new value, and the sides that the change breaks.
+
+    Where the old value is `...`, the new value describes the whole change.
+    """
     was, now = _action(old), _action(new)
     if was != now:
         stricter = (now in BLOCKING and was not in BLOCKING) or now == "stop"

@@ -23,7 +23,7 @@ _JSON_SCHEMA_KEYS = {"$schema", "$ref", "properties", "type", "allOf", "anyOf", 
 
 
 def read_gate(path: Path, variables: Mapping[str, str]) -> GateSpec:
-    """Without the parts that say where rows come from and go, so that their variables and secrets need no values."""
+    """Load a gate without the parts that say where rows come from and go, whose variables and secrets may be unset."""
     merged = extends.resolve(document.read(path), path.parent, variables, (path.resolve(),))
     for key in ("source", "alerts", "quarantine", "flagged", "runs", "references"):
         merged.data.pop(key, None)
@@ -45,7 +45,8 @@ def _read(path: Path, variables: Mapping[str, str]) -> Version:
     text, declared = text_of(path), None
     try:
         data = json.loads(text)
-        if isinstance(data, dict) and isinstance(data.get("schema"), str):  # As a registry's API gives it.
+        # A registry's API wraps the schema like this.
+        if isinstance(data, dict) and isinstance(data.get("schema"), str):
             data, declared = json.loads(data["schema"]), data.get("schemaType", "AVRO")
     except ValueError as error:
         if path.suffix.lower() in (".json", ".avsc") or '"schemaType"' in text:
@@ -89,7 +90,7 @@ def _gate(spec: GateSpec, folder: Path) -> Promises:
     policy, target = spec.schema_policy.model_dump(mode="json", exclude_defaults=True), spec.target
     columns = policy.pop("columns", {})
     rules = list(map(entry_of, spec.rules))
-    if target and target.keys:  # What a merge enforces by itself.
+    if target and target.keys:  # Add the rules that a merge enforces by itself.
         implied = Translation()
         for key in target.keys:
             implied.add("not_null", column=key)

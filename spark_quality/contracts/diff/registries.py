@@ -137,7 +137,7 @@ def _inlined(root: Any, value: Any, open_refs: tuple[str, ...]) -> Any:
 
 def _keywords(node: dict[str, Any]) -> list[dict[str, Any]]:
     """Take from the node the keywords whose direction of change can be told."""
-    for side in ("Minimum", "Maximum"):  # Booleans in draft 4.
+    for side in ("Minimum", "Maximum"):  # In draft 4, the exclusive bounds are booleans.
         if isinstance(node.get(f"exclusive{side}"), bool) and node.pop(f"exclusive{side}"):
             node[f"exclusive{side}"] = node.pop(side.lower())
     rules = []

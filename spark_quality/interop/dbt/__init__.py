@@ -24,7 +24,10 @@ _WORDING = {
 
 
 def translate(path: Path, model: str, mapped: Mapping[str, str] | None = None, action: str = "stop") -> Draft:
-    """`mapped` gives tables for dbt's names. `action` is that of the row rules whose severity is error."""
+    """Translate one model into a draft gate.
+
+    `mapped` gives tables for dbt's names. `action` is the action of the row rules whose severity is error.
+    """
     nodes = properties.nodes_in(path)
     node = properties.chosen(nodes, model)
     tables = Tables(mapped or {}, {each.names[0]: each.table for each in nodes if each.table}, node.names)
@@ -49,7 +52,10 @@ def translate(path: Path, model: str, mapped: Mapping[str, str] | None = None, a
 
 
 def _mode(node: properties.Node) -> dict[str, Any]:
-    """A model that is built anew each time is an overwrite, whose keys may well be in the table already."""
+    """The target's `mode` key.
+
+    A model that is built anew each time is an overwrite, whose keys may be stored already.
+    """
     return {"mode": "overwrite"} if properties.settings(node.entry).get("materialized") == "table" else {}
 
 

@@ -33,7 +33,7 @@ _SPARK_TYPES = {
 
 @dataclass(frozen=True)
 class Term:
-    """SQL, and the same as a rule's key takes it: a column's name or a constant. None where it is neither."""
+    """A test's argument as SQL. `plain` is the column name or constant that a rule takes; None if it is neither."""
 
     sql: str
     plain: Any = None
@@ -82,12 +82,12 @@ def constant(value: Any) -> Term:
 
 
 def unescaped(text: str) -> str:
-    """What stands between quotes in dbt's SQL. A lone backslash stays, as in the warehouses that have no escapes."""
+    """Undo the escapes in a string literal of dbt's SQL. A lone backslash stays, as in warehouses with no escapes."""
     return re.sub(r"\\([\\'])|'(')", lambda match: match[1] or match[2], text)
 
 
 def members(values: Sequence[Any], quoted: bool) -> list[Term]:
-    texts = ["None" if value is None else value for value in values]  # As Jinja prints it.
+    texts = ["None" if value is None else value for value in values]  # Jinja prints a null as None.
     if not quoted:
         return list(dict.fromkeys(map(constant, texts)))
     return [Term(sql.text(text), text) for text in dict.fromkeys(unescaped(_typed(value)) for value in texts)]

@@ -27,7 +27,7 @@ def _folded(value: Any) -> str:
 
 
 class Config(Settings):
-    """`error_if` and `warn_if` hold the largest number of failures that does not trigger them."""
+    """A test's config. `error_if` and `warn_if` hold the largest number of failures that does not trigger them."""
 
     severity: Annotated[Literal["error", "warn"], BeforeValidator(_folded)] = "error"
     error_if: Annotated[int, PlainValidator(_tolerated)] = 0

@@ -12,7 +12,7 @@ from spark_quality.settings import Text
 
 
 def contract(test: Test, *, data_type: dict[str, SparkType]) -> None:
-    """dbt compares names and types, and neither order nor precision."""
+    """Add the rule for a model's contract. dbt compares names and types, and neither order nor precision."""
     types = {name: [re.sub(r"^decimal\b.*", "decimal", dtype)] for name, dtype in data_type.items()}
     test.add({"check": "has_columns", "columns": list(types), "only": True, "types": types})
 

@@ -23,7 +23,7 @@ _BY_DEFAULT = {
     **{"zero_count": "zero_or_null_count", "zero_percent": "zero_or_null_rate", "standard_deviation": "stddev"},
     **{"count_true": "true_count", "count_false": "false_count"},
 }
-# These are 100% less another, so they have its score with the sign turned.
+# Each of these metrics is 100% minus another metric, so it has that metric's score with the opposite sign.
 _MIRRORED = {f"not_{name}": _BY_DEFAULT[name] for name in ("null_percent", "missing_percent", "zero_percent")}
 _METRICS = {**_BY_DEFAULT, **_MIRRORED, "sum": "sum"}
 _OPPOSITE = {"both": "both", "spike": "drop", "drop": "spike"}
@@ -62,7 +62,7 @@ class _Shared(Settings):
     exclude_detection_period_from_training: Literal[False] = False
 
     def sides(self) -> dict[str, float | None]:
-        """Each direction's floor. With one floor of two, Elementary is silent in the other direction."""
+        """The smallest change that counts in each direction. If only one has a floor, Elementary ignores the other."""
         small = self.ignore_small_changes
         floors = {"spike": small.spike_failure_percent_threshold, "drop": small.drop_failure_percent_threshold}
         if self.anomaly_direction != "both" or floors["spike"] == floors["drop"]:
@@ -83,7 +83,7 @@ def _shared(test: Test, given: Mapping[str, Any]) -> _Shared:
 
 
 def _watch(test: Test, measures: Mapping[str, Keys], shared: _Shared, dimensions: tuple[Term, ...] = ()) -> None:
-    """`measures` has the keys of a monitor for each of Elementary's own names."""
+    """Add the monitors of one anomaly test. `measures` maps each of Elementary's metric names to a monitor's keys."""
     ((action, tolerated), *_) = test.config.levels.items()
     if tolerated:
         raise Unsupported("a monitor has no count of failures for a threshold")
@@ -154,7 +154,10 @@ def _metrics(names: list[str] | None) -> dict[str, str]:
 def column(
     test: Test, *, column_name: Column, column_anomalies: Texts | None = None, dimensions: Columns = (), **rest: Any
 ) -> None:
-    """With no list, the column's type decides which monitors apply, and only the run knows that type."""
+    """Add the monitors of a `column_anomalies` test.
+
+    If the test lists no metrics, the column's type decides which apply, and only the run knows that type.
+    """
     name, measures = _name(column_name), {}
     for own, metric in _metrics(column_anomalies).items():
         applies = column_anomalies or own in _ON_ANY

@@ -93,7 +93,7 @@ def _most_common(
     quote_values: bool = True,
     data_type: SparkType = "decimal",
 ) -> None:
-    """dbt looks at the one value of rank `top_n`."""
+    """Add a query that checks the most common value against a set. dbt looks only at the value of rank `top_n`."""
     terms = [column_name, *members(value_set, quote_values)]
     value, *allowed = (term.sql if quote_values else f"CAST({term} AS {data_type})" for term in terms)
     counts = f"SELECT {value} AS v, count(1) AS n FROM {test.rows()} GROUP BY {value}"
@@ -137,7 +137,7 @@ def _is_between(
 
 
 def _judge(test: Test, valid: str, groups: tuple[Term, ...]) -> None:
-    """The condition may be on a row, a window or an aggregate."""
+    """Add a rule for the condition `valid`, which may be on a row, a window or an aggregate."""
     tree = sqlglot.parse_one(f"SELECT {enclosed(valid)}", read="spark")
     if groups or tree.find(sqlglot.exp.AggFunc, sqlglot.exp.Window):
         test.add(None, shapes.failing(f"SELECT {enclosed(valid)} AS valid FROM {test.rows()}{shapes.group_by(groups)}"))

@@ -154,7 +154,7 @@ def _monotonic(
     group_by: Columns = (),
     step: Bound = None,
 ) -> None:
-    """A query, since the rule `increasing` compares across a NULL and dbt does not."""
+    """Check that values rise or fall. This takes a query: the rule `increasing` compares across a NULL, unlike dbt."""
     before = f"lag({column_name}) {shapes.over(group_by, (sort_column or column_name).sql)}"
     valid = f"a {operator}{'' if strictly else '='} b"
     if step and step.plain != 0:

@@ -23,11 +23,11 @@ from spark_quality.interop.dbt.arguments import (
 from spark_quality.interop.dbt.translation import Test, Translator
 from spark_quality.settings import Text
 
-Case = Literal["upper", "lower"]  # Either makes dbt ignore letter case, as the rule does.
+Case = Literal["upper", "lower"]  # Either value makes dbt ignore letter case, as `has_columns` does.
 
 
 def _has(test: Test, **keys: Any) -> None:
-    test.conditions.clear()  # Some of the rows have the same columns as all.
+    test.conditions.clear()  # A filter on the rows does not change the columns.
     test.add({"check": "has_columns", **keys})
 
 
@@ -91,7 +91,7 @@ def _same_value(
     tolerance: Bound = None,
     tolerance_percent: FiniteFloat = 0,
 ) -> None:
-    """What is not given for the other side is the same as on this one."""
+    """Compare an expression between two tables. A `compare_*` argument that is not given defaults to this side's."""
     if compare_group_by and len(compare_group_by) != len(group_by):
         raise Unsupported("compare_group_by needs as many columns as group_by")
     condition = compare_row_condition or row_condition

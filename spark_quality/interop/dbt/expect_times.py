@@ -20,7 +20,7 @@ from spark_quality.interop.dbt.translation import Test, Translator, where_clause
 
 
 def _is_recent(time: Term, interval: int, datepart: str) -> str:
-    """Times in the future do not count."""
+    """SQL for whether the newest time is within the interval before now. Times in the future do not count."""
     moment = f"CAST({time} AS TIMESTAMP)"
     return f"max(IF({moment} <= now(), {moment}, NULL)) >= now() - {span(interval, datepart)}"
 
@@ -46,7 +46,7 @@ def _every_period(
     test_start_date: date | datetime | None = None,
     test_end_date: date | datetime | None = None,
 ) -> None:
-    """Periods are numbered from the start. The one in which the end lies is not tested."""
+    """Check that every period has a row. Periods are numbered from the start; the one that holds the end is skipped."""
     unit, rows = sql.text(date_part), test.rows()
     start, end = (
         f"date_trunc({unit}, {sql.text(str(given)) if given else f'{edge}(CAST({date_col} AS DATE))'})"

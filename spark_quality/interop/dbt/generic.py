@@ -22,7 +22,7 @@ def unique(test: Test, *, column_name: Column) -> None:
 
 
 def unique_key(test: Test, key: Sequence[Term], *, nulls_equal: bool = False, unless: str | None = None) -> None:
-    """`unless` is a condition on the key alone, which exempts a row."""
+    """Add a rule that the key is unique. `unless` is a condition on the key alone, which exempts a row."""
     rule = shapes.native("unique", columns=key, nulls_equal=nulls_equal or None, scope="target")
     if not rule:
         test.notes.append("With an expression, the key is unique within each batch only.")

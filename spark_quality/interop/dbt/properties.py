@@ -17,12 +17,15 @@ from spark_quality.interop.dbt.tables import JINJA, versioned
 from spark_quality.interop.dbt.translation import Keys
 from spark_quality.settings import nearest
 
-_CHECKED = ("columns", "constraints", "data_tests", "freshness")  # A typo in one would lose its checks.
+_CHECKED = ("columns", "constraints", "data_tests", "freshness")  # A typo in one of these keys would lose its checks.
 
 
 @dataclass(frozen=True)
 class Node:
-    """`names` are those that `ref()` or `source()` know it by, the fullest first. A source's `table` is stated."""
+    """A model, seed, snapshot or source table.
+
+    `names` are the names that `ref()` or `source()` know it by, the fullest first. Only a source has `table`.
+    """
 
     names: tuple[str, ...]
     entry: Keys
@@ -47,7 +50,7 @@ def nodes_in(path: Path) -> list[Node]:
 
 
 def chosen(nodes: list[Node], name: str) -> Node:
-    """A source's table also answers to its own name, where no model has it."""
+    """Find the node with this name. A source's table also matches by its bare name, if no model has that name."""
     found = [node for node in nodes if name in node.names] or [
         node for node in nodes if node.table and str(node.entry["name"]) == name
     ]
@@ -87,7 +90,7 @@ def tests_of(entry: Keys) -> list[Any]:
 
 
 def settings(entry: Keys) -> Keys:
-    """Most properties may stand in the entry or in its config."""
+    """An entry's properties merged with its `config`, since most may stand in either place."""
     return entry | mapping(entry, "config")
 
 

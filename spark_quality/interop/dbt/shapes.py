@@ -47,7 +47,10 @@ def native(check: str, **keys: Any) -> Keys | None:
 
 
 def each_row(test: Test, valid: str, rule: Keys | None = None, *, distinct: Term | None = None) -> None:
-    """NULL passes. With `distinct`, dbt counts that column's bad values, and not the rows."""
+    """Add a check that `valid` holds for each row. NULL passes.
+
+    With `distinct`, dbt counts that column's bad values, and not the rows.
+    """
     bad = f"{test.rows()} WHERE NOT {enclosed(valid)}"
     failures = f"SELECT count(1) FROM {f'(SELECT DISTINCT {distinct} FROM {bad})' if distinct else bad}"
     # Outside a WHERE, Spark takes `NULL IN (SELECT ...)` for false.
@@ -56,14 +59,14 @@ def each_row(test: Test, valid: str, rule: Keys | None = None, *, distinct: Term
 
 
 def each_group(test: Test, valid: str, groups: Sequence[Term] = (), rule: Keys | None = None) -> None:
-    """`valid` is an aggregate. NULL passes, and so does a batch with no groups."""
+    """Add a check that the aggregate `valid` holds for each group. NULL passes, and so does a batch with no groups."""
     keys = native("aggregate", group_by=tuple(groups))
     rule = keys and {**keys, **(rule or {"expr": valid}), "on_null": "pass"}
     test.add(rule, failing(f"SELECT {valid} AS valid FROM {test.rows()}{group_by(groups)}"))
 
 
 def measure(test: Test, value: str, bounds: Range, groups: Sequence[Term] = (), **function: Any) -> None:
-    """An aggregate within bounds. `function` has the keys that name it, where the catalogue has it."""
+    """Add a check that an aggregate is within bounds. `function` has the rule keys that name it, if there are any."""
     rule = native("aggregate", **function, **bounds.keys()) if function else None
     each_group(test, bounds.holds(value), groups, rule or native("aggregate", expr=value, **bounds.keys()))
 
@@ -90,6 +93,6 @@ def side(rows: str, value: str, groups: Sequence[Term]) -> str:
 
 
 def paired(own: str, other: str, groups: Sequence[Term]) -> str:
-    """Two sides, joined as `a` and `b`. As in dbt, a NULL key matches none."""
+    """SQL that joins two tables as `a` and `b` on their group keys. As in dbt, a NULL key matches none."""
     match = " AND ".join(f"a.k{index} = b.k{index}" for index in range(len(groups)))
     return f"{own} a FULL JOIN {other} b ON {match}" if groups else f"{own} a CROSS JOIN {other} b"

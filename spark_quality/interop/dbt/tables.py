@@ -18,7 +18,7 @@ _BRACED = re.compile(rf"\{{\{{-?\s*({_CALL})\s*-?\}}\}}")
 
 @dataclass
 class Tables:
-    """A table's dbt name is `model`, `model_v2` or `source.table`."""
+    """The tables that dbt's names stand for. A dbt name is `model`, `model_v2` or `source.table`."""
 
     mapped: Mapping[str, str]
     sources: Mapping[str, str]
@@ -36,7 +36,10 @@ class Tables:
         return sql.path(sql.name_parts(self.table(name)))
 
     def without_jinja(self, value: Any) -> Any:
-        """A whole `{{ ref() }}` loses its braces, and one inside SQL becomes the table's name."""
+        """Remove Jinja from a value.
+
+        A whole `{{ ref() }}` loses its braces; one inside SQL becomes the table's name.
+        """
         if isinstance(value, dict):
             return {key: self.without_jinja(item) for key, item in value.items()}
         if isinstance(value, list):

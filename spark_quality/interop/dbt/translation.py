@@ -45,7 +45,7 @@ class Test:
         return filtered("batch", _all(*self.conditions, condition))
 
     def reference(self, call: str, where: str | None = None) -> str | None:
-        """Give the gate a reference, and return its name. None is the model itself."""
+        """Give the gate a reference and return its name, or return None if `call` names the model itself."""
         if (name := name_of(call)) in self.tables.own:
             self.notes.append("The model refers to itself; only the batch is looked at.")
             return None
@@ -100,7 +100,7 @@ class Test:
 
 
 def where_clause(condition: str) -> str:
-    """Spark reads a bare `WHERE (active)` as an alias named WHERE, with a list of columns."""
+    """A WHERE clause. It ends in IS TRUE because Spark reads a bare `WHERE (active)` as an alias with a column list."""
     return f"WHERE {enclosed(condition)} IS TRUE"
 
 
