@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from spark_quality.config import loading
 from spark_quality.config.models import GateSpec
@@ -14,12 +14,25 @@ from spark_quality.config.models import GateSpec
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
     from pyspark.sql.streaming.readwriter import DataStreamWriter
+    from typing_extensions import Never
 
+    from spark_quality import keys
     from spark_quality.quarantine.retention import Removed
     from spark_quality.results import RunResult
+    from spark_quality.rules.base import Rule
     from spark_quality.runs.calls import Parts
 
     References = Mapping[str, DataFrame] | None
+
+
+class _Unset:
+    """The default of each key, since None has a meaning of its own, as in `flagged=None`."""
+
+    def __repr__(self) -> str:
+        return "..."
+
+
+_UNSET: Any = _Unset()
 
 
 class Gate:
@@ -29,8 +42,34 @@ class Gate:
     clock reading of the run. A stream reads the clock for each batch.
     """
 
-    def __init__(self, **settings: Any) -> None:
-        self._spec = loading.from_dict(settings)
+    def __init__(
+        self,
+        *,
+        name: str = _UNSET,
+        target: keys.Target | Mapping[str, Any] | None = _UNSET,
+        rules: Sequence[Rule | Mapping[str, Any]] | None = _UNSET,
+        source: keys.Source | Mapping[str, Any] | None = _UNSET,
+        references: Mapping[str, keys.Source | Mapping[str, Any]] = _UNSET,
+        schema: keys.Schema | Mapping[str, Any] = _UNSET,
+        extends: keys.Path | Sequence[keys.Path] | None = _UNSET,
+        contract: keys.Path | Mapping[str, Any] | None = _UNSET,
+        quarantine: keys.Table | Mapping[str, Any] | None = _UNSET,
+        flagged: keys.Table | Mapping[str, Any] | None = _UNSET,
+        runs: keys.Table | Mapping[str, Any] | None = _UNSET,
+        monitors: str | Sequence[str | Mapping[str, Any]] | None = _UNSET,
+        timezone: str = _UNSET,
+        alerts: Sequence[Mapping[str, Any]] = _UNSET,
+        stop_above: str | int | None = _UNSET,
+        stop_min_rows: int = _UNSET,
+        allow_empty: bool = _UNSET,
+        sensitive: str | Sequence[str] = _UNSET,
+        require_certified: bool = _UNSET,
+        snapshot: Literal["auto", "local", "table"] = _UNSET,
+        **misspelt: Never,
+    ) -> None:
+        """A key that is left out comes from `extends`, or has its default. An unknown key is a `ConfigError`."""
+        given = {key: value for key, value in locals().items() if key not in ("self", "misspelt")}
+        self._spec = loading.from_dict({key: value for key, value in given.items() if value is not _UNSET} | misspelt)
 
     @classmethod
     def from_yaml(cls, path: str | os.PathLike[str], variables: Mapping[str, Any] | None = None) -> Gate:
@@ -59,9 +98,9 @@ class Gate:
         self, df: DataFrame, *, per_rule: bool = False, references: References = None, as_of: datetime | None = None
     ) -> DataFrame:
         """Add `_dq_outcome` and `_dq_violations`, lazily. `per_rule` also adds a boolean `_dq_<rule>` per row rule."""
-        from spark_quality.runs import calls
+        from spark_quality.runs import calls, kinds
 
-        return calls.check(self._spec, df, per_rule, references, as_of)
+        return calls.check(self._spec, df, kinds.Request(references=references, as_of=as_of), per_rule=per_rule)
 
     def write(
         self,
@@ -75,29 +114,32 @@ class Gate:
         tags: Mapping[str, str] | None = None,
     ) -> RunResult:
         """Judge the batch and route its rows. Raises `JobStopped` on a stop. A `run_id` lands once."""
-        from spark_quality.runs import writing
+        from spark_quality.runs import calls, kinds
 
-        return writing.write(self._spec, df, writing.Request(run_id, rerun, references, as_of, source, tags))
+        request = kinds.Request(
+            run_id=run_id, rerun=rerun, references=references, as_of=as_of, source=source, tags=tags
+        )
+        return calls.write(self._spec, df, request)
 
     def dry_run(self, df: DataFrame, *, references: References = None, as_of: datetime | None = None) -> RunResult:
         """The verdict that `write` would give, with nothing stored. `.violations` has the rows that broke a rule."""
-        from spark_quality.runs import calls
+        from spark_quality.runs import calls, kinds
 
-        return calls.dry_run(self._spec, df, references, as_of)
+        return calls.dry_run(self._spec, df, kinds.Request(references=references, as_of=as_of))
 
     def split(
         self, df: DataFrame, *, references: References = None, as_of: datetime | None = None
     ) -> AbstractContextManager[Parts]:
         """For a `with` block that writes elsewhere: `.valid`, `.invalid` and `.result`. A stop raises."""
-        from spark_quality.runs import calls
+        from spark_quality.runs import calls, kinds
 
-        return calls.split(self._spec, df, references, as_of)
+        return calls.split(self._spec, df, kinds.Request(references=references, as_of=as_of))
 
     def audit(self, spark: SparkSession, *, references: References = None, as_of: datetime | None = None) -> RunResult:
         """Judge the target as it stands, and store only a run record. A stop shows in `status` and does not raise."""
-        from spark_quality.runs import calls
+        from spark_quality.runs import calls, kinds
 
-        return calls.audit(self._spec, spark, references, as_of)
+        return calls.audit(self._spec, spark, kinds.Request(references=references, as_of=as_of))
 
     def write_stream(
         self,
@@ -138,9 +180,9 @@ class Gate:
 
         `checkpoint` must be the query's own, since the id in it tells a restart from a new stream.
         """
-        from spark_quality.runs import streaming, writing
+        from spark_quality.runs import kinds, streaming
 
-        request = writing.Request(references=references, source=source, tags=tags)
+        request = kinds.Request(references=references, source=source, tags=tags)
         return streaming.Handler(self._spec, os.fspath(checkpoint), request, quarantine_batches)
 
     def replay(
@@ -193,9 +235,9 @@ class Gate:
         self, df: DataFrame, *, by: str, references: References = None, as_of: datetime | None = None
     ) -> RunResult:
         """Do a dry run and store a sign-off of the rules and schema policy. A stop raises, and signs nothing."""
-        from spark_quality.runs import certification
+        from spark_quality.runs import calls, kinds
 
-        return certification.certify(self._spec, df, by, references, as_of)
+        return calls.certify(self._spec, df, kinds.Request(references=references, as_of=as_of, by=by))
 
     def backfill_monitors(
         self,

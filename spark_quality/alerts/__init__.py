@@ -11,8 +11,14 @@ from spark_quality.alerts.outbox import OUTBOX, Parcel
 from spark_quality.config.models import GateSpec
 from spark_quality.report.wording import printable
 from spark_quality.results import RunResult
+from spark_quality.runs.events import Event, Finished
 
 log = logging.getLogger("spark_quality")
+
+
+def listen(event: Event) -> None:
+    if isinstance(event, Finished):
+        announce(event.spec, event.result, event.stop_advice)
 
 
 def announce(spec: GateSpec, result: RunResult, stop_advice: str = "") -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from spark_quality.engine.bisection import culprit, failure
@@ -12,7 +14,18 @@ from spark_quality.errors import SparkQualityError
 from spark_quality.spark.errors import safe_message
 
 
-def runtime_error(task: Task, error: Exception) -> SparkQualityError:
+@contextmanager
+def naming_the_cause(task: Task) -> Iterator[None]:
+    """An error from Spark in the block becomes one of ours, which says where it arose."""
+    try:
+        yield
+    except SparkQualityError:
+        raise
+    except Exception as error:
+        raise _runtime_error(task, error) from None
+
+
+def _runtime_error(task: Task, error: Exception) -> SparkQualityError:
     where = "the rules"
     if failure(task, (), _executed) is None:
         where = f"rule {rule.name}" if (rule := culprit(task, _executed)) else "the run"

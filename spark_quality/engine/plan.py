@@ -92,7 +92,7 @@ def _analysed(task: Task) -> Plan:
 
 def _compiled(task: Task) -> Plan:
     spec, target = task.spec, task.spec.target
-    batch = Batch(task.frame, task.as_of, numbered=task.numbered, carried=REPLAYED if task.replay else ())
+    batch = Batch(task.frame, task.as_of, numbered=task.numbered, carried=REPLAYED if task.from_quarantine else ())
     unsent: list[str] = []
     if task.converts:
         batch.rename(spec.schema_policy.renames)
@@ -115,7 +115,7 @@ def _compiled(task: Task) -> Plan:
         compiler.keys, compiler.keys_only, compiler.unjudged = merging.keys, merging.delete, merging.preimage
     own, implied = [], [*_conversion_checks(batch, compiler, merging), *(merging.checks if merging else ())]
     for rule in task.rules:
-        if task.replay and isinstance(rule, NeighbourRule):
+        if task.from_quarantine and isinstance(rule, NeighbourRule):
             own.append(replay_rules.earlier_verdict(batch, rule))
         elif isinstance(rule, RowRule):
             own.append(compiler.row_rule(rule))
@@ -170,7 +170,7 @@ def _unsent(task: Task, batch: Batch) -> list[str]:
     computed = {name.lower() for name, column in settings.columns.items() if column.expr}
     read = {path[0].lower() for path in column_paths((target and target.delete_when) or "")} - computed
     unsent = [name.lower() for name in settings.exclude if name.lower() in read and not batch.spelling(name)]
-    return unsent if unsent and (task.replay or sources.is_text(task.frame)) else []
+    return unsent if unsent and (task.from_quarantine or sources.is_text(task.frame)) else []
 
 
 def _refuse_mistyped_sensitive(task: Task, batch: Batch) -> None:
@@ -201,7 +201,7 @@ def _fit(task: Task, batch: Batch) -> Fit:
     ignored = excluded | {name for name in kept if is_ours(name)} | {(target.flag_column or "").lower()}
     # Asking whether a frame is text lists its files, so it is asked only where it matters.
     differs = any(change.new is not None for change in compare(bound, stored.schema))
-    from_text = task.replay or (differs and sources.is_text(task.frame))
+    from_text = task.from_quarantine or (differs and sources.is_text(task.frame))
     text = set(types.spellings(bound)) - declared if from_text else set()
     return policy.fit(bound, stored, spec.schema_policy, target, ignored=ignored, text=text)
 
@@ -228,7 +228,7 @@ def _add_target_rules(task: Task, plan: Plan, merging: Merging | None) -> None:
         merging.look_at(task.surroundings.target(), target_rules.read_and_lacking(batch, plan.fit, task.stored))
         going = f"{going} AND NOT {merging.preimage}"
         checks.append(merging.null_keys(going))
-        checks += replay_rules.merge_checks(bits, merging) if task.replay else []
+        checks += replay_rules.merge_checks(bits, merging) if task.from_quarantine else []
         going, new = f"{going} AND NOT {merging.delete}", f"NOT {merging.exists}"
     checks += target_rules.checks(
         batch, plan.fit, task.spec.target, task.stored, going, new, merging.kept if merging else {}

@@ -23,11 +23,8 @@ class Task:
     as_of: datetime
     surroundings: Surroundings
     rules: Sequence[Rule]
-    numbered: bool = True
+    numbered: bool = True  # Give each row a number. A lazy check has none, since a stream cannot.
     for_target: bool = False  # Fit the rows to the target's schema, constraints and mode.
-    stored: StoredTable | None = None
-    converts: bool = True
-    can_stop: bool = True
-    replay: bool = False
-    run_id: str = ""
-    streams: bool = False
+    stored: StoredTable | None = None  # The target, if it exists.
+    converts: bool = True  # Apply the renames and types under `schema`.
+    from_quarantine: bool = False  # The rows are stored records, and bring the working columns in REPLAYED.

@@ -3,161 +3,98 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from pyspark.sql import DataFrame
-
-from spark_quality import sql
-from spark_quality.engine.decide import Measured
-from spark_quality.engine.routing import Routes
-from spark_quality.lake import merge, recovery
-from spark_quality.lake.journal import Journal, marker_name
+from spark_quality.lake import claims, ledger, leftovers, modes, recovery
+from spark_quality.lake.delivery import Delivery, TargetRows
+from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.record import RunRecord
-from spark_quality.lake.side_tables import SideTable
-from spark_quality.lake.table import Marker
-from spark_quality.schema import encoding
-from spark_quality.schema.working_columns import DELETE, FORCED, ROW
+from spark_quality.lake.tables import GateTables
 from spark_quality.spark.errors import safe_message
 from spark_quality.spark.threads import side_by_side
 
 log = logging.getLogger("spark_quality")
 
-_SMALL_BATCH = 100_000
-_RECORDS_PER_FILE = 500_000
+
+def land(delivery: Delivery, state: Ledger) -> tuple[RunRecord, Ledger]:
+    """Return the record of the attempt that won, which may be another, and the ledger after it.
+
+    Side rows are never removed after an error, because the target's commit may still land.
+    """
+    _store_side_rows(delivery, state.tables)
+    if delivery.target is None:
+        return _land_without_target(delivery, state.tables), state
+    state = _prepare_target(delivery.target, state)
+    winner, state = _write_target(delivery, delivery.target, state)
+    try:
+        state = _finish(delivery, winner, state)
+    except Exception as error:
+        log.warning("The run has landed. The next run will store its record: %s", safe_message(error))
+    return winner, state
 
 
-@dataclass
-class Commit:
-    journal: Journal
-    record: RunRecord
-    marker: Marker | None
-    routes: Routes
-    rows: DataFrame
-    for_target: Callable[..., DataFrame]  # Takes the working columns to keep.
-    measured: Measured
+def _store_side_rows(delivery: Delivery, tables: GateTables) -> None:
+    if delivery.claims is not None:
+        claims.claim(tables.quarantine, delivery.claims, delivery.record)
+    parts = zip(tables.sides, (delivery.quarantined, delivery.flagged), strict=False)
+    if tasks := [partial(table.append_rows, rows, delivery.record) for table, rows in parts if rows is not None]:
+        log.info("Storing quarantined and flagged rows")
+        side_by_side(tables.spark, tasks)
 
-    def land(self, flag_column: str | None, earlier: Sequence[RunRecord] | None, *, sealed: bool) -> RunRecord:
-        """Return the record of the attempt that won. `earlier` is None where no other attempt can have side rows.
 
-        Side rows are never removed after an error, because the target's commit may still land.
-        """
-        journal = self.journal
-        self.append_side_rows()
-        if not self.routes.plan.fit.written:
-            return self._without_the_target()
-        failure = None
-        self.prepare_target(flag_column)
-        try:
-            self.write_target(flag_column, sealed=sealed)
-        except Exception as error:
-            failure = error  # It does not prove that nothing was committed. The history does.
-        found, version = journal.unrecorded()
-        if not self._winner(found) and not failure and not self.marker:
-            self._seal()  # Delta commits nothing for a write that changes nothing.
-            found, version = journal.unrecorded()
-        winner = self._winner(found)
-        if winner is None and failure:
-            raise failure
-        winner = winner or self._landed_long_ago()
-        log.info("Storing the run record")
-        tasks = [] if earlier is None else journal.tidying([*earlier, winner])
-        tasks.append(partial(journal.record, found, version))
-        try:
-            side_by_side(journal.spark, tasks)
-            if winner.replaces:
-                journal.supersede()
-        except Exception as error:
-            log.warning("The run has landed. The next run will store its record: %s", safe_message(error))
-        return winner
+def _prepare_target(rows: TargetRows, state: Ledger) -> Ledger:
+    target = state.tables.target
+    log.info("Writing %s", target)
+    if state.target_id is None:
+        target.create_for(rows.fit, rows.flag_column)
+        state = replace(state, target_id=target.detail().id)
+    target.evolve(rows.fit)
+    return state
 
-    def _winner(self, found: Sequence[RunRecord]) -> RunRecord | None:
-        place = self.record.run_id, self.record.revision
-        return next((record for record in found if (record.run_id, record.revision) == place), None)
 
-    def append_side_rows(self) -> None:
-        journal, routes, counts = self.journal, self.routes, self.measured.rows
-        parts = [(journal.quarantine, *self.for_quarantine())]
-        parts += [(journal.flagged, routes.flagged, counts.flagged)] if journal.flagged else []
-        tasks = [partial(self._append, table, condition, count) for table, condition, count in parts if count]
-        if tasks:
-            log.info("Storing quarantined and flagged rows")
-        side_by_side(journal.spark, tasks)
+def _write_target(delivery: Delivery, rows: TargetRows, state: Ledger) -> tuple[RunRecord, Ledger]:
+    """This commit is the run. The target's history then says which attempt made it."""
+    target, record, failure = state.tables.target, delivery.record, None
+    try:
+        modes.write(target, rows, record, delivery.marker)
+    except Exception as error:
+        failure = error  # An error does not prove that nothing was committed.
+    state = ledger.with_new_commits(state)
+    if not (_winner(record, state.unrecorded) or failure or delivery.marker):
+        target.seal(record, None)  # Delta commits nothing for a write that changes nothing.
+        state = ledger.with_new_commits(state)
+    if winner := _winner(record, state.unrecorded):
+        return winner, state
+    if failure:
+        raise failure
+    # Delta knew the marker, and the commit that brought it is older than this attempt or has left the log.
+    known = _winner(record, ledger.recorded(state.tables, record.run_id))
+    return known or recovery.store_lost_record(state, record, delivery.marker), state
 
-    def for_quarantine(self) -> tuple[str, int]:
-        """SQL for the rows that the quarantine gains, and their number."""
-        count = self.measured.rows.quarantined + self.measured.copies
-        return sql.any_of([self.routes.quarantined, self.routes.copied]), count
 
-    def _append(self, table: SideTable, condition: str, count: int) -> None:
-        routes, record = self.routes, self.record
-        values = {key: sql.text(getattr(record, key)) for key in ("gate", "run_id", "attempt_id")}
-        values |= {
-            "record_id": f"concat({sql.text(record.attempt_id)}, '-', {ROW})",
-            # Spark puts a plain time into generated code, which it would then compile anew for each run.
-            "recorded_at": f"array({sql.timestamp(record.finished_at)})[int({ROW} & 0)]",
-            "revision": str(record.revision),
-            "violations": routes.violations,
-            "record": encoding.encoded(routes.originals, routes.arrived),
-            "record_schema": sql.text(sql.columns(routes.arrived.fields)),
-            "in_target": routes.copied,
-            "status": "'pending'",
-        }
-        rows = table.shaped(self.rows.where(condition), values)
-        if (total := self.measured.rows.input) <= _SMALL_BATCH:
-            rows = rows.coalesce(1)
-        elif count < total / 10:  # With more, each task has enough of them for a file of its own.
-            rows = rows.repartition(math.ceil(count / _RECORDS_PER_FILE))
-        table.append(rows)
+def _finish(delivery: Delivery, winner: RunRecord, state: Ledger) -> Ledger:
+    """Store the record, and remove the side rows of the attempts that lost."""
+    tables = state.tables
+    log.info("Storing the run record")
+    tasks: list[Callable[[], Any]] = [partial(ledger.caught_up, state)]
+    if delivery.may_have_rivals:
+        tasks += leftovers.removals(tables.sides, [*state.landed, winner])
+    after: Ledger = side_by_side(tables.spark, tasks)[0]
+    if winner.replaces:
+        leftovers.supersede_overwritten(tables)
+    return after
 
-    def prepare_target(self, flag_column: str | None) -> None:
-        journal, fit = self.journal, self.routes.plan.fit
-        log.info("Writing %s", journal.target)
-        if journal.target_id is None:
-            journal.target.create_for(fit, flag_column)
-            journal.target_id = journal.target.detail().id
-        journal.target.evolve(fit)
 
-    def write_target(self, flag_column: str | None, *, sealed: bool) -> None:
-        target, plan, counts = self.journal.target, self.routes.plan, self.measured.rows
-        settings, note = target.settings, self.record.to_note()
-        stored = {column.name.lower() for column in plan.fit.table.fields}
-        grows = plan.fit.adds or bool(stored and flag_column and flag_column.lower() not in stored)
-        options = {"mergeSchema": str(grows).lower()}
-        if not settings.is_keyed:
-            if self.record.replaces:  # With no condition, Delta would also drop the table's clustering.
-                options["replaceWhere"] = self.record.replaces
-            target.commit(self.for_target(), settings.mode, note, self.marker, options)
-            return
-        if grows:
-            rows = self.for_target()
-            others = target.no_rows().drop(*rows.columns)
-            target.write(rows.limit(0).crossJoin(others), options=options)
-        changes = counts.written + counts.deleted > 0
-        if changes:
-            merge.merge(target, self.for_target(DELETE, FORCED), plan, None if sealed else note, self.marker)
-        if sealed or not changes:
-            self._seal()
+def _land_without_target(delivery: Delivery, tables: GateTables) -> RunRecord:
+    """A batch that is quarantined whole has no schema for the target, so its record is its commit."""
+    tables.store(replace(delivery.record, replaces=None), delivery.marker)
+    landed = ledger.recorded(tables, delivery.record.run_id)
+    leftovers.remove(tables, landed)
+    return _winner(delivery.record, landed) or delivery.record
 
-    def _seal(self) -> None:
-        """Commit the run with no rows. Only a marker makes Delta do that."""
-        target, marker = self.journal.target, self.marker or Marker(marker_name("empty", self.record.attempt_id), 0)
-        target.commit(target.no_rows(), "append", self.record.to_note(), marker, {})
 
-    def _without_the_target(self) -> RunRecord:
-        """A batch that is quarantined whole has no schema for the target, so its record is its commit."""
-        self.journal.store(replace(self.record, replaces=None), self.marker)
-        landed = self.journal.open(self.journal.target_id, self.record.run_id)
-        self.journal.tidy(landed)
-        return self._winner(landed) or self.record
-
-    def _landed_long_ago(self) -> RunRecord:
-        """Delta knew the marker, and the commit that brought it has left the log."""
-        journal, record = self.journal, self.record
-        if known := self._winner(journal.open(journal.target_id, record.run_id)):
-            return known
-        rebuilt = replace(recovery.rebuilt(record, recovery.traces(journal, record)), target_id=journal.target_id)
-        journal.store(rebuilt, self.marker)
-        return rebuilt
+def _winner(own: RunRecord, landed: Sequence[RunRecord]) -> RunRecord | None:
+    return next((record for record in landed if (record.run_id, record.revision) == (own.run_id, own.revision)), None)

@@ -6,9 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from pyspark.sql.functions import expr
+
 from spark_quality import sql
-from spark_quality.lake.journal import Journal
+from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.record import GUESSED, RunRecord
+from spark_quality.lake.table import Marker
+from spark_quality.lake.tables import GateTables
+from spark_quality.results import RowCounts
 
 
 @dataclass(frozen=True)
@@ -21,18 +26,37 @@ class Trace:
     flagged: int | None
 
 
-def traces(journal: Journal, record: RunRecord) -> list[Trace]:
-    """Those of the other attempts at this record's run. If there are none, the one that landed had no side rows."""
+def store_lost_record(state: Ledger, retry: RunRecord, marker: Marker | None) -> RunRecord:
+    """Store and return the record of the attempt that landed, as far as the side tables and a retry's record tell."""
+    tables = state.tables
+    found = _from_claims(tables, retry) if retry.kind == "replay" else rebuilt(retry, traces(tables, retry))
+    record = replace(found, target_id=state.target_id)
+    tables.store(record, marker)
+    return record
+
+
+def _from_claims(tables: GateTables, retry: RunRecord) -> RunRecord:
+    """The claims of the replay that took this number still name it."""
+    others = f"run_id = {sql.text(retry.run_id)} AND attempt_id != {sql.text(retry.attempt_id)}"
+    claims = tables.quarantine.rows().selectExpr("inline(claims)").where(others)
+    counts = ("count(1) AS input", "count_if(status = 'pending') AS left", "max(resolved_at) AS at")
+    last = max(claims.groupBy("attempt_id").agg(*map(expr, counts)).collect(), key=lambda row: row.at, default=None)
+    rows = RowCounts(last.input, written=last.input - last.left, quarantined=last.left) if last else RowCounts()
+    return replace(retry, attempt_id=last.attempt_id if last else "unknown", rows=rows, rules=(), drift=())
+
+
+def traces(tables: GateTables, record: RunRecord) -> list[Trace]:
+    """Side rows that other attempts of this run left behind. If there are none, the one that landed had none."""
     others = f"run_id = {sql.text(record.run_id)} AND revision = {record.revision}"
     others += f" AND attempt_id != {sql.text(record.attempt_id)}"
     found: dict[tuple[str, datetime], dict[str, int]] = {}
-    for table in journal.sides:
-        turned_away = "NOT in_target" if table is journal.quarantine else "true"
+    for table in tables.sides:
+        turned_away = "NOT in_target" if table is tables.quarantine else "true"
         rows = table.rows().where(f"{others} AND {turned_away}").groupBy("attempt_id", "recorded_at").count()
         for attempt, moment, count in rows.collect():
             found.setdefault((attempt, moment), {})[table.role] = count
     found = found or {(f"{record.attempt_id}-earlier", datetime.min): {}}
-    no_flagged = 0 if journal.flagged else None
+    no_flagged = 0 if tables.flagged else None
     return [Trace(*key, rows.get("quarantine", 0), rows.get("flagged", no_flagged)) for key, rows in found.items()]
 
 

@@ -16,7 +16,7 @@ from spark_quality.lake import record
 from spark_quality.lake.record import FORMAT_VERSION, RunRecord, refuse_newer_format
 from spark_quality.lake.table import Marker, Table
 from spark_quality.schema.encoding import JSON
-from spark_quality.schema.working_columns import VIOLATIONS
+from spark_quality.schema.working_columns import ROW, VIOLATIONS
 
 Role = Literal["quarantine", "flagged", "runs"]
 
@@ -104,6 +104,19 @@ class SideTable(Table):
     def shaped(self, frame: DataFrame, values: Mapping[str, str]) -> DataFrame:
         items = COLUMNS[self.role].items()
         return frame.selectExpr(*(f"CAST({values.get(name, 'NULL')} AS {dtype}) AS {name}" for name, dtype in items))
+
+    def append_rows(self, rows: DataFrame, attempt: RunRecord) -> None:
+        """Store the side rows of a `Delivery` as those of an attempt."""
+        values = {name: name for name in ("violations", "record", "record_schema", "in_target")}
+        values |= {name: sql.text(getattr(attempt, name)) for name in ("gate", "run_id", "attempt_id")}
+        values |= {
+            "record_id": f"concat({sql.text(attempt.attempt_id)}, '-', {ROW})",
+            # Spark puts a plain time into generated code, which it would then compile anew for each run.
+            "recorded_at": f"array({sql.timestamp(attempt.finished_at)})[int({ROW} & 0)]",
+            "revision": str(attempt.revision),
+            "status": "'pending'",
+        }
+        self.append(self.shaped(rows, values))
 
     def append(self, rows: DataFrame, marker: Marker | None = None) -> None:
         if not self.exists():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import random
 import re
 import time
@@ -19,6 +20,7 @@ from spark_quality import sql
 from spark_quality.config.models import Address
 from spark_quality.errors import ConfigError
 from spark_quality.lake import local_lock
+from spark_quality.lake.history import Commit
 from spark_quality.spark.errors import error_conditions
 
 T = TypeVar("T")
@@ -37,6 +39,11 @@ class Marker:
 
     app: str
     version: int
+
+    @classmethod
+    def named(cls, *parts: str, version: int) -> Marker:
+        # Spark fills in ${...} in session settings, which is where a MERGE finds its marker.
+        return cls("spark-quality:" + json.dumps(parts).replace("$", "\\u0024"), version)
 
     @property
     def options(self) -> dict[str, str]:
@@ -121,14 +128,14 @@ class Table:
             raise ConfigError(f"{self} is a {row.format} table, and a gate writes only Delta tables.")
         return row
 
-    def history(self, after: int) -> list[Row]:
+    def history(self, after: int) -> list[Commit]:
         """The commits after a version that the log still holds, oldest first. Each one read costs a file."""
         limit = 4
         while True:
             commits = self.ask(f"DESCRIBE HISTORY {self.name} LIMIT {limit}")
             commits.sort(key=lambda commit: commit.version)
             if len(commits) < limit or commits[0].version <= after + 1:
-                return [commit for commit in commits if commit.version > after]
+                return [Commit.from_info(row.version, row.asDict()) for row in commits if row.version > after]
             limit = commits[-1].version - after + 4
 
     def version(self) -> int:

@@ -11,6 +11,7 @@ from pyspark.sql.types import ArrayType, StringType, StructField, StructType
 
 from spark_quality import sql
 from spark_quality.config.models import Target
+from spark_quality.lake.record import RunRecord
 from spark_quality.lake.table import Marker, Table, properties
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
@@ -92,10 +93,17 @@ class TargetTable(Table):
 
         self.committing(alter)
 
-    def commit(self, rows: DataFrame, mode: str, note: str, marker: Marker | None, options: Mapping[str, str]) -> None:
+    def commit(
+        self, rows: DataFrame, mode: str, record: RunRecord, marker: Marker | None, options: Mapping[str, str]
+    ) -> None:
+        """Write rows as the commit that is the run."""
         # Under a session's dynamic mode, an overwrite would keep the partitions that the batch lacks.
-        fixed = {"userMetadata": note, "partitionOverwriteMode": "static", **(marker.options if marker else {})}
-        self.write(rows, mode, {**fixed, **options})
+        fixed = {"userMetadata": record.to_note(), "partitionOverwriteMode": "static"}
+        self.write(rows, mode, {**fixed, **(marker.options if marker else {}), **options})
+
+    def seal(self, record: RunRecord, marker: Marker | None) -> None:
+        """Commit the run with no rows. Only a marker makes Delta do that."""
+        self.commit(self.no_rows(), "append", record, marker or Marker.named("empty", record.attempt_id, version=0), {})
 
     def no_rows(self) -> DataFrame:
         """An empty frame that the table accepts, for a commit that only carries a run's record."""

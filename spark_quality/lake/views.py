@@ -11,9 +11,10 @@ from pyspark.sql.types import DataType, StringType, StructType
 
 from spark_quality import sql
 from spark_quality.config.models import GateSpec
-from spark_quality.lake import claims
-from spark_quality.lake.journal import IS_LATEST, LANDED, REPLAY_NUMBER, Journal, standing
+from spark_quality.lake import claims, ledger
+from spark_quality.lake.ledger import IS_LATEST, LANDED, REPLAY_NUMBER, standing
 from spark_quality.lake.side_tables import COLUMNS, SideTable, records_frame
+from spark_quality.lake.tables import GateTables
 from spark_quality.schema import encoding, types
 
 Side = Literal["quarantine", "flagged"]
@@ -26,11 +27,9 @@ def runs(spark: SparkSession, spec: GateSpec) -> DataFrame:
 
 
 def _records_of_runs(spark: SparkSession, spec: GateSpec) -> DataFrame:
-    """Those of the runs table, and those that so far only the target's history has."""
-    journal = Journal(spark, spec)
-    journal.open(journal.target.detail().id if journal.target.exists() else None)
-    late, _ = journal.unrecorded()
-    stored = journal.runs.rows()
+    """The records in the runs table, and the records that so far only the target's history has."""
+    tables = GateTables(spark, spec)
+    late, stored = ledger.read(tables).unrecorded, tables.runs.rows()
     if not late:
         return stored
     known = sql.texts(record.attempt_id for record in late)

@@ -12,13 +12,12 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import desc
 
-from spark_quality import alerts
 from spark_quality.config.models import GateSpec
 from spark_quality.engine.plan import Plan, build
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.lake import views
-from spark_quality.lake.journal import Journal
 from spark_quality.lake.record import RunRecord
+from spark_quality.lake.tables import GateTables
 from spark_quality.monitors import acceptance, baselines, findings, step
 from spark_quality.monitors.buckets import EPOCH
 from spark_quality.monitors.detectors import Band, Detector, Point
@@ -28,8 +27,7 @@ from spark_quality.monitors.step import MonitorResults
 from spark_quality.results import RuleResult, RunResult
 from spark_quality.rules import durations
 from spark_quality.rules.base import BLOCKING
-from spark_quality.runs import failures, inputs
-from spark_quality.runs.evaluation import new_id
+from spark_quality.runs import events, failures, inputs
 from spark_quality.settings import nearest
 
 ARRIVAL = "time_since_last_run"
@@ -42,16 +40,16 @@ class _Visit:
         if not spec.monitors:
             raise ConfigError(f"Gate {spec.name} has no monitors. Add monitors: auto, or a list of them.")
         self.spark, self.spec, self.kind, self.started_at = spark, spec, kind, inputs.now()
-        self.as_of, self.journal, self.monitored = inputs.clock(as_of), Journal(spark, spec), MonitorResults()
+        self.as_of, self.tables, self.monitored = inputs.clock(as_of), GateTables(spark, spec), MonitorResults()
         self.occasion = Occasion(
             step.wall_clock(spec, self.as_of), spec.zone, replaces=True, most_points=MOST_OF_A_TABLE
         )
 
     def table(self) -> tuple[Plan, DataFrame, list[Monitor]]:
-        if not self.journal.target.exists():
-            raise SparkQualityError(f"The target {self.journal.target} does not exist yet.")
-        task = inputs.task(self.spec, self.journal.target.read(), None, self.as_of, converts=False)
-        plan = build(replace(task, rules=()))
+        if not self.tables.target.exists():
+            raise SparkQualityError(f"The target {self.tables.target} does not exist yet.")
+        task = inputs.task(self.spec, self.tables.target.read(), None, self.as_of)
+        plan = build(replace(task, rules=(), converts=False))
         return plan, plan.narrow(), step.monitors_for(self.spec, plan)
 
     def skip(self, monitor: Monitor, reason: str) -> None:
@@ -60,7 +58,7 @@ class _Visit:
     def stored(self, *, stops: Sequence[str] = (), **more: Any) -> RunResult:
         result = RunResult(
             gate=self.spec.name,
-            run_id=new_id(),
+            run_id=inputs.new_id(),
             kind=self.kind,
             status="stopped" if stops else "succeeded",
             rules=self.monitored.results,
@@ -70,8 +68,8 @@ class _Visit:
             started_at=self.started_at,
             finished_at=inputs.now(),
         )
-        about = {"target": str(self.journal.target), "metrics": tuple(self.monitored.metrics)}
-        self.journal.store(RunRecord.from_result(result, **about, **more))
+        about = {"target": str(self.tables.target), "metrics": tuple(self.monitored.metrics)}
+        self.tables.store(RunRecord.from_result(result, **about, **more))
         return result
 
 
@@ -117,7 +115,7 @@ def backfill(spark: SparkSession, spec: GateSpec, column: str | None, bucket: st
 
 
 def check(spark: SparkSession, spec: GateSpec, as_of: datetime | None) -> RunResult:
-    with failures.alerting(spec, kind="monitor"):
+    with failures.announced(spec, "monitor"):
         visit = _Visit(spark, spec, "monitor", as_of)
         plan, rows, monitors = visit.table()
         for monitor in monitors:
@@ -125,7 +123,7 @@ def check(spark: SparkSession, spec: GateSpec, as_of: datetime | None) -> RunRes
             if reason := per_run or _not_in_target(spec, monitor):
                 visit.skip(monitor, reason)
         monitors = [monitor for monitor in monitors if monitor.name not in visit.monitored.results]
-        accepts = visit.journal.runs.rows().where(baselines.ACCEPT)
+        accepts = visit.tables.runs.rows().where(baselines.ACCEPT)
         pasts = baselines.pasts(accepts, monitors, spec.timezone) if monitors else {}
         found = step.outcomes(spec, plan, rows, monitors, pasts, replace(visit.occasion, overdue=True))
         for monitor, outcome in zip(monitors, found, strict=True):
@@ -138,7 +136,7 @@ def check(spark: SparkSession, spec: GateSpec, as_of: datetime | None) -> RunRes
         visit.monitored.results[ARRIVAL] = _arrival(visit)
         failed = (item for item in visit.monitored.results.values() if item.status == "failed")
         result = visit.stored(stops=[f"{item.name}: {item.message}" for item in failed])
-    alerts.announce(spec, result)
+    events.emit(events.Finished(spec, result))
     return result
 
 

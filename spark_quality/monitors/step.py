@@ -52,18 +52,21 @@ def monitors_for(spec: GateSpec, plan: Plan) -> list[Monitor]:
     return auto.expanded(spec, written or plan.batch.columns)
 
 
-def judge_batch(task: Task, plan: Plan, rows: DataFrame) -> MonitorResults:
+def judge_batch(
+    task: Task, plan: Plan, rows: DataFrame, run_id: str, *, applies: bool, streams: bool
+) -> MonitorResults:
+    """Earlier attempts at `run_id` are no part of the baseline. Where monitors do not apply, each is skipped."""
     spec = task.spec
     if not spec.monitors:
         return MonitorResults()
     monitors = monitors_for(spec, plan)
-    if plan.fit.stops or not (task.for_target and task.can_stop):
+    if plan.fit.stops or not (task.for_target and applies):
         reason = "the schema stopped the run" if plan.fit.stops else "it judges only batches on their way to the target"
         return MonitorResults({monitor.name: findings.skipped(monitor, reason) for monitor in monitors})
     records = SideTable.of(rows.sparkSession, spec, "runs").rows()
-    records = records.where(f"({baselines.BASELINE} AND run_id != {sql.text(task.run_id)}) OR {baselines.ACCEPT}")
+    records = records.where(f"({baselines.BASELINE} AND run_id != {sql.text(run_id)}) OR {baselines.ACCEPT}")
     replaces = spec.target is not None and spec.target.replaces
-    occasion = Occasion(wall_clock(spec, task.as_of), spec.zone, task.streams, replaces)
+    occasion = Occasion(wall_clock(spec, task.as_of), spec.zone, streams, replaces)
     pasts, monitored = baselines.pasts(records, monitors, spec.timezone) if monitors else {}, MonitorResults()
     for monitor, outcome in zip(monitors, outcomes(spec, plan, rows, monitors, pasts, occasion), strict=True):
         monitored.add(monitor, outcome, spec.timezone)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
 from datetime import datetime
-from functools import partial, reduce
+from functools import reduce
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
@@ -15,18 +15,18 @@ from spark_quality import sql
 from spark_quality.config.models import GateSpec, SchemaPolicy
 from spark_quality.errors import ConfigError, JobStopped, SparkQualityError
 from spark_quality.lake import claims, views
-from spark_quality.lake.journal import Journal, marker_name
-from spark_quality.lake.record import REPLAY, RunRecord
+from spark_quality.lake.ledger import Ledger
+from spark_quality.lake.record import REPLAY
 from spark_quality.lake.table import TRIES, Marker
+from spark_quality.lake.tables import GateTables
 from spark_quality.quarantine import edits, selection
 from spark_quality.results import RowCounts, RuleResult, RunResult
 from spark_quality.rules import Unique
 from spark_quality.rules.base import RowRule
 from spark_quality.rules.neighbours import NeighbourRule
-from spark_quality.runs import inputs
-from spark_quality.runs.evaluation import Evaluation, evaluated, new_id
+from spark_quality.runs import inputs, kinds, pipeline
 from spark_quality.runs.inputs import References
-from spark_quality.runs.writing import Attempt, Request
+from spark_quality.runs.kinds import Request
 from spark_quality.schema import encoding, types
 from spark_quality.schema.working_columns import CORRECTION, IN_TARGET, MOVED, RECORD_ID, STILL_BROKEN
 from spark_quality.settings import nearest
@@ -68,22 +68,23 @@ class Replay:
     def run(self, *, dry_run: bool) -> RunResult:
         started = inputs.now()
         self.spec = for_replay(self.spec)
-        self.journal = Journal(self.spark, self.spec)
+        self.tables = GateTables(self.spark, self.spec)
         self.sheet = edits.Sheet.read(self.file) if self.file is not None else None
         self.as_of = self.as_of or started
         # The counter is read before the records: whatever lands after this takes the number that this run wants.
-        self.number = 0 if dry_run else selection.caught_up(self.journal)
+        self.ledger: Ledger | None
+        self.number, self.ledger = (0, None) if dry_run else selection.caught_up(self.tables)
         rows = self._chosen()
-        kinds = sql.grouped(rows, ["record_schema", "in_target"], {"n": "count(1)", "first": "min(recorded_at)"})
-        counts = {(row[0], row[1]): row.n for row in sorted(kinds.collect(), key=lambda row: row.first)}
-        merges = self.journal.target.settings.is_keyed
+        groups = sql.grouped(rows, ["record_schema", "in_target"], {"n": "count(1)", "first": "min(recorded_at)"})
+        counts = {(row[0], row[1]): row.n for row in sorted(groups.collect(), key=lambda row: row.first)}
+        merges = self.tables.target.settings.is_keyed
         held = 0 if merges else sum(count for (_, copy), count in counts.items() if copy)
         notes = [f"{held:,} records {_COPIES}"] if held else []
         if self.sheet and (gone := len(self.sheet.rows) - sum(counts.values())):
             notes.append(f"{gone:,} rows of the file name no record that is pending and chosen")
         # A correction can give a record the schema of a later group, whose turn must not fix it a second time.
         regroups = len({text for text, _ in counts}) > 1 and not (dry_run or self.afresh)
-        self.start = self.journal.quarantine.read(self.journal.quarantine.version()) if regroups else None
+        self.start = self.tables.quarantine.read(self.tables.quarantine.version()) if regroups else None
         results: list[RunResult] = []
         errors: list[Exception] = []
         for text, schema in views.parsed(self.spark, [text for text, copy in counts if merges or not copy]).items():
@@ -97,7 +98,7 @@ class Replay:
         if errors and not results:
             raise errors[0]
         times = {"as_of": self.as_of, "started_at": started, "finished_at": inputs.now()}
-        blank = RunResult(gate=self.spec.name, run_id=new_id(), kind="replay", status="succeeded", **times)  # type: ignore[arg-type]
+        blank = RunResult(gate=self.spec.name, run_id=inputs.new_id(), kind="replay", status="succeeded", **times)  # type: ignore[arg-type]
         return _summed(replace(blank, dry_run=dry_run, rows=RowCounts(held, held=held), notes=tuple(notes)), results)
 
     def _chosen(self) -> DataFrame:
@@ -110,24 +111,51 @@ class Replay:
             if self.start is not None:
                 grouped = self.start.where(f"coalesce(correction_schema, record_schema) = {sql.text(text)}")
                 own = own.join(grouped.select("record_id"), "record_id", "left_semi")
-            own = own if self.journal.target.settings.is_keyed else own.where("NOT in_target")
-            attempt = _ReplayAttempt(self, self._corrected(own, text, schema))
-            result = attempt.foresee() if dry_run else attempt.carry_out()
-            if result is None or dry_run:
-                return [result] if result else []
-            if not result.already_committed:
+            own = own if self.tables.target.settings.is_keyed else own.where("NOT in_target")
+            records = self._corrected(own, text, schema)
+            if dry_run:
+                return [self._foreseen(records)]
+            with pipeline.run(self.spec, records, kinds.REPLAY, self._next_request()) as outcome:
+                self.ledger = outcome.attempt.ledger
+            if outcome.was_empty:
+                return []
+            if not outcome.result.already_committed:
                 self.number += 1
-                claims.settle(self.journal.quarantine, attempt.id, self.number)
-                return [result]
-            self.number, rows = selection.caught_up(self.journal), self._chosen()
+                claims.settle(self.tables.quarantine, outcome.attempt.id, self.number)
+                return [outcome.result]
+            self.number, self.ledger = selection.caught_up(self.tables)
+            rows = self._chosen()
         raise SparkQualityError(f"Other replays of gate {self.spec.name} kept landing first. Replay again.")
+
+    def _next_request(self) -> Request:
+        """Attempts that want the same number share a run id, and one marker per gate lets only one of them land."""
+        return Request(
+            run_id=f"{REPLAY}{self.number + 1}",
+            marker=Marker.named("replay", self.spec.name, version=self.number + 1),
+            ledger=self.ledger,
+            references=self.references,
+            as_of=self.as_of,
+            by=selection.who(self.spark, self.by),
+        )
+
+    def _foreseen(self, records: DataFrame) -> RunResult:
+        request = Request(references=self.references, as_of=self.as_of)
+        with pipeline.run(self.spec, records, kinds.DRY_REPLAY, request) as outcome:
+            routes, snapshot = outcome.judged.routes, outcome.judged.snapshot
+            shown = (
+                f"{RECORD_ID} AS record_id",
+                f"{routes.plan.bits.outcome} AS _dq_outcome",
+                f"{routes.violations} AS _dq_violations",
+            )
+            violations = snapshot.outliving(lambda rows: rows.where(routes.bad).selectExpr(*shown))
+            return replace(outcome.result, violations=violations)
 
     def _corrected(self, rows: DataFrame, text: str, schema: StructType) -> DataFrame:
         about = ("record_id", "in_target", "violations", "correction", "record", "record_schema")
         records = views.typed(rows.select(*about), {text: schema})
         neighbourly = [rule for rule in self.spec.rules if isinstance(rule, NeighbourRule)]
         # SQL for the values that a fix may change: the merge keys, then what each of those rules reads.
-        watched = [self.journal.target.settings.keys, *(rule._reads() for rule in neighbourly)]
+        watched = [self.tables.target.settings.keys, *(rule._reads() for rule in neighbourly)]
         values = [_as_text(names, schema, self.spec.schema_policy) for names in watched]
         earlier = (f"{CORRECTION} AS _dq_earlier", f"array({', '.join(values)}) AS _dq_was")
         before = records.selectExpr(RECORD_ID, IN_TARGET, "_dq_violations.rule AS _dq_broke", *earlier)
@@ -153,7 +181,7 @@ class Replay:
         fixed = self.fix(fixed) if self.fix else fixed
         if RECORD_ID not in getattr(fixed, "columns", ()):
             raise ConfigError(f"fix must return a DataFrame that still has the column {RECORD_ID}.")
-        target, policy = self.journal.target, self.spec.schema_policy
+        target, policy = self.tables.target, self.spec.schema_policy
         known = [*records.columns, *policy.columns, *policy.exclude, *policy.renames, *policy.renames.values()]
         known += [name for rule in self.spec.rules for name in rule._reads()]
         known += target.read().columns if target.exists() else []
@@ -178,51 +206,6 @@ def _as_text(names: Iterable[str], schema: StructType, policy: SchemaPolicy) -> 
     wanted |= {old.lower() for old, new in policy.renames.items() if new.lower() in wanted}
     own = [f"string({sql.name(name)})" for name in sorted(schema.names, key=str.lower) if name.lower() in wanted]
     return f"to_json(array({', '.join(own)}))" if own else "''"
-
-
-class _ReplayAttempt(Attempt):
-    """Attempts that want the same number share a run id, and one marker per gate lets only one of them land."""
-
-    kind = "replay"
-
-    def __init__(self, replay: Replay, frame: DataFrame) -> None:
-        self.number, self.by = replay.number + 1, replay.by
-        request = Request(f"{REPLAY}{self.number}", references=replay.references, as_of=replay.as_of)
-        super().__init__(replay.spec, frame, request, replay.journal)
-        self.task = replace(self.task, replay=True, can_stop=False)
-        self.commit_type = partial(claims.ReplayCommit, resolved_by=selection.who(replay.spark, self.by))
-
-    @property
-    def marker(self) -> Marker:
-        return Marker(marker_name("replay", self.spec.name), self.number)
-
-    def landed_before(self, winner: RunRecord) -> RunResult:
-        return winner.to_result(already_committed=True)
-
-    def _vet(self, found: Evaluation) -> None:
-        unable = {item.check.name for item in found.plan.bits.marked if item.check.skipped}
-        found.stops = found.stops or [stop for stop in found.verdict.stops if stop.rule in unable]
-        if not found.stops and found.rows.select(RECORD_ID).distinct().count() != found.measured.rows.input:
-            raise ConfigError("The fix returns a record more than once, as a join can, so it would be loaded twice.")
-
-    def carry_out(self) -> RunResult | None:
-        with self:
-            self.describe()
-            with evaluated(self.task) as found:
-                self._vet(found)
-                return self.conclude(found) if found.measured.rows.input else None
-
-    def foresee(self) -> RunResult:
-        self.describe()
-        with evaluated(self.task) as found:
-            self._vet(found)
-            if found.stops:
-                raise found.stopped(found.result(self.id, kind="replay", dry_run=True))
-            routes, outcome = found.routes, f"{found.plan.bits.outcome} AS _dq_outcome"
-            shown = (f"{RECORD_ID} AS record_id", outcome, f"{routes.violations} AS _dq_violations")
-            return found.result(
-                self.id, violations=found.lasting(lambda rows: rows.where(routes.bad).selectExpr(*shown))
-            )
 
 
 def _summed(start: RunResult, results: Sequence[RunResult]) -> RunResult:

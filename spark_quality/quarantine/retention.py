@@ -11,8 +11,9 @@ from pyspark.sql.functions import expr
 from spark_quality import sql
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import ConfigError
-from spark_quality.lake.journal import LANDED, Journal
+from spark_quality.lake.ledger import LANDED
 from spark_quality.lake.side_tables import SideTable
+from spark_quality.lake.tables import GateTables
 from spark_quality.quarantine import selection
 from spark_quality.redaction import MASK
 from spark_quality.runs.inputs import now
@@ -35,13 +36,13 @@ class Removed:
 def discard(spark: SparkSession, spec: GateSpec, where: str, note: str, by: str | None) -> int:
     if where is None or not note.strip():
         raise ConfigError("A discard needs a note and a where; to discard every pending record, pass true.")
-    journal = Journal(spark, spec)
-    selection.caught_up(journal)
-    if not journal.quarantine.exists():
+    tables = GateTables(spark, spec)
+    selection.caught_up(tables)
+    if not tables.quarantine.exists():
         return 0
     # The note is data of the MERGE and not part of its text, which Delta keeps in the table's history.
     chosen = selection.pending(spark, spec, where).selectExpr("record_id", f"{sql.text(note)} AS note")
-    return journal.quarantine.merge(
+    return tables.quarantine.merge(
         chosen,
         "ON t.record_id = s.record_id WHEN MATCHED AND t.status = 'pending' THEN UPDATE SET status = 'discarded', "
         f"note = s.note, resolved_at = {sql.timestamp(now())}, resolved_by = {sql.text(selection.who(spark, by))}",
@@ -51,34 +52,34 @@ def discard(spark: SparkSession, spec: GateSpec, where: str, note: str, by: str 
 def purge(spark: SparkSession, spec: GateSpec, older_than: timedelta, *, pending: bool) -> Removed:
     if not isinstance(older_than, timedelta) or older_than < timedelta():
         raise ConfigError("older_than is a timedelta that is not negative.")
-    journal = Journal(spark, spec)
-    selection.caught_up(journal)
+    tables = GateTables(spark, spec)
+    selection.caught_up(tables)
     edge, abandoned = (sql.timestamp(now() - age) for age in (older_than, max(older_than, _MAY_STILL_LAND)))
-    landed = journal.runs.rows().where(LANDED).selectExpr("attempt_id", "true AS landed")
+    landed = tables.runs.rows().where(LANDED).selectExpr("attempt_id", "true AS landed")
     counts = []
-    for table in journal.sides:
+    for table in tables.sides:
         due = f"recorded_at < {edge}"
-        if table is journal.quarantine:
+        if table is tables.quarantine:
             due = f"IF(status = 'pending', {due if pending else 'false'}, resolved_at < {edge})"
         rows = table.rows().join(landed, "attempt_id", "left")
         counts.append(_delete(table, rows.where(f"IF(landed, {due}, recorded_at < {abandoned})")))
-    runs, old = journal.runs, f"started_at < {edge} AND size({_SAMPLES}) > 0"
+    runs, old = tables.runs, f"started_at < {edge} AND size({_SAMPLES}) > 0"
     samples = runs.rows().where(old).selectExpr(f"sum(size({_SAMPLES}))").collect()[0][0] or 0
     if samples:
         runs.run(f"UPDATE {runs.name} SET stop_reasons = {_without('true')} WHERE {runs.ours} AND {old}")
-    return _removed(journal, counts, samples)
+    return _removed(tables, counts, samples)
 
 
 def erase(spark: SparkSession, spec: GateSpec, where: str) -> Removed:
     """Looks at every stored record, whatever its status, and at corrections too."""
     if where is None:
         raise ConfigError("An erasure needs a where.")
-    journal = Journal(spark, spec)
-    selection.caught_up(journal)
+    tables = GateTables(spark, spec)
+    selection.caught_up(tables)
     sampled = ("attempt_id", "run_id", "started_at AS recorded_at", "record_schema", f"explode({_SAMPLES}) AS record")
-    samples = journal.runs.rows().selectExpr(*sampled).withColumn("record_id", expr("sha2(record, 256)"))
+    samples = tables.runs.rows().selectExpr(*sampled).withColumn("record_id", expr("sha2(record, 256)"))
     # One frame for all, so that a column that only some records have is NULL in the others.
-    places = [*(_versions(table) for table in journal.sides), samples]
+    places = [*(_versions(table) for table in tables.sides), samples]
     columns = ("record_id", "run_id", "attempt_id", "recorded_at", "record", "record_schema")
     everything = places[0].select(*columns)
     for place in places[1:]:
@@ -92,11 +93,11 @@ def erase(spark: SparkSession, spec: GateSpec, where: str) -> Removed:
     count = guilty.count()
     if count:
         kept = _without("array_contains(s.gone, r)")
-        journal.runs.merge(gone, f"ON t.attempt_id = s.attempt_id WHEN MATCHED THEN UPDATE SET stop_reasons = {kept}")
+        tables.runs.merge(gone, f"ON t.attempt_id = s.attempt_id WHEN MATCHED THEN UPDATE SET stop_reasons = {kept}")
     # A copy in quarantine shares its id with the flagged record, and a correction can be the only match. So the
     # quarantine goes last: until then, a repeated erasure finds the same records.
-    counts = [_delete(table, found) for table in reversed(journal.sides)]
-    return _removed(journal, counts[::-1], count)
+    counts = [_delete(table, found) for table in reversed(tables.sides)]
+    return _removed(tables, counts[::-1], count)
 
 
 def _holds(samples: DataFrame, column: str) -> bool:
@@ -125,7 +126,7 @@ def _delete(table: SideTable, rows: DataFrame) -> int:
     return table.merge(rows.select("record_id").distinct(), clauses) if table.exists() else 0
 
 
-def _removed(journal: Journal, sides: list[int], samples: int) -> Removed:
-    tables = zip([*journal.sides, journal.runs], [*sides, samples], strict=True)
-    vacuum = tuple(f"VACUUM {table.name}" for table, count in tables if count)
+def _removed(tables: GateTables, sides: list[int], samples: int) -> Removed:
+    counted = zip([*tables.sides, tables.runs], [*sides, samples], strict=True)
+    vacuum = tuple(f"VACUUM {table.name}" for table, count in counted if count)
     return Removed(sides[0], sum(sides[1:]), samples, vacuum)

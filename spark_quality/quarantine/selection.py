@@ -9,8 +9,9 @@ from pyspark.sql.functions import expr
 
 from spark_quality.config.models import GateSpec
 from spark_quality.engine.conform import Batch
-from spark_quality.lake import claims, views
-from spark_quality.lake.journal import LANDED, REPLAY_NUMBER, Journal
+from spark_quality.lake import claims, ledger, views
+from spark_quality.lake.ledger import LANDED, REPLAY_NUMBER, Ledger
+from spark_quality.lake.tables import GateTables
 from spark_quality.runs.inputs import now
 from spark_quality.spark.errors import analysing
 from spark_quality.sql.fields import find
@@ -55,15 +56,14 @@ def pending(spark: SparkSession, spec: GateSpec, where: str | None, *, afresh: b
     return matching(spec, rows.selectExpr(*(f"{values.get(name, name)} AS {name}" for name in rows.columns)), where)
 
 
-def caught_up(journal: Journal) -> int:
-    """Store what crashes have left unrecorded, settle the last replay, and return its number."""
-    journal.open(journal.target.detail().id if journal.target.exists() else None)
-    journal.record(*journal.unrecorded())
-    replays = journal.runs.rows().where(LANDED)
+def caught_up(tables: GateTables) -> tuple[int, Ledger]:
+    """Store what crashes have left unrecorded, settle the last replay, and return its number and the ledger."""
+    state = ledger.caught_up(ledger.read(tables, for_writing=True))
+    replays = tables.runs.rows().where(LANDED)
     ((attempt, number),) = replays.selectExpr(f"max_by(attempt_id, {REPLAY_NUMBER})", f"max({REPLAY_NUMBER})").collect()
-    if number is not None and journal.quarantine.exists():
-        claims.settle(journal.quarantine, attempt, number)
-    return int(number or 0)
+    if number is not None and tables.quarantine.exists():
+        claims.settle(tables.quarantine, attempt, number)
+    return int(number or 0), state
 
 
 def who(spark: SparkSession, by: str | None) -> str:

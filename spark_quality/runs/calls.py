@@ -1,28 +1,23 @@
-"""The calls that judge rows and write no data: check, dry_run, split and audit."""
+"""The gate's calls on one batch. Each picks a kind of run, and takes what it returns from the pipeline's outcome."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_quality import alerts
 from spark_quality.config.models import GateSpec
 from spark_quality.engine.merging import CHANGE_FEED
 from spark_quality.engine.plan import build
 from spark_quality.engine.routing import Routes
-from spark_quality.errors import ConfigError, SparkQualityError
-from spark_quality.lake.journal import Journal
-from spark_quality.lake.record import RunRecord
-from spark_quality.lake.target import TargetTable
+from spark_quality.errors import ConfigError, JobStopped, SchemaDriftError, SparkQualityError
+from spark_quality.lake.record import REPLAY
+from spark_quality.lake.tables import GateTables
 from spark_quality.results import RuleResult, RunResult
-from spark_quality.runs import failures, inputs
-from spark_quality.runs.evaluation import evaluated, new_id
-from spark_quality.runs.inputs import References
-from spark_quality.runs.writing import refuse_own_source
+from spark_quality.runs import failures, inputs, kinds, pipeline
+from spark_quality.runs.kinds import Kind, Request
 
 
 @dataclass(frozen=True)
@@ -34,45 +29,63 @@ class Parts:
     result: RunResult
 
 
-def check(
-    spec: GateSpec, frame: DataFrame, per_rule: bool, references: References, as_of: datetime | None
-) -> DataFrame:
+def check(spec: GateSpec, frame: DataFrame, request: Request, *, per_rule: bool) -> DataFrame:
+    """This is no run: it compiles the rules, and leaves the frame lazy."""
     if per_rule and (clash := {rule.name.lower() for rule in spec.rules} & {"outcome", "violations"}):
         raise ConfigError(f"per_rule would give two columns named _dq_{clash.pop()}. Give that rule another name.")
-    plan = build(inputs.task(spec, frame, references, as_of, numbered=False))
+    plan = build(inputs.task(spec, frame, request.references, request.as_of, numbered=False))
     return Routes(plan).annotated(plan.batch.layers.settle(), per_rule=per_rule)
 
 
-def dry_run(spec: GateSpec, frame: DataFrame, references: References, as_of: datetime | None) -> RunResult:
-    task = inputs.task(spec, frame, references, as_of, for_target=spec.target is not None)
-    if spec.target is not None:
-        table = TargetTable(frame.sparkSession, spec.target)
-        task = replace(task, stored=table.describe())
-        refuse_own_source(task, table)
-    with evaluated(task) as found:
-        violations = found.lasting(lambda rows: found.routes.annotated(rows.where(found.routes.bad)))
-        return found.result(new_id(), dry_run=True, violations=violations)
+def write(spec: GateSpec, frame: DataFrame, request: Request) -> RunResult:
+    if str(request.run_id).startswith(REPLAY):
+        raise ConfigError(f"Run ids that start with {REPLAY} are kept for replays.")
+    with pipeline.run(spec, frame, kinds.WRITE, request) as outcome:
+        return outcome.result
 
 
-@contextmanager
-def split(spec: GateSpec, frame: DataFrame, references: References, as_of: datetime | None) -> Iterator[Parts]:
-    with evaluated(inputs.task(spec, frame, references, as_of)) as found:
-        result, routes = found.result(new_id()), found.routes
-        if found.stops:
-            raise found.stopped(result)
-        invalid = routes.annotated(found.rows.where(routes.blocked))
-        yield Parts(found.for_target(), invalid, result)
+def dry_run(spec: GateSpec, frame: DataFrame, request: Request) -> RunResult:
+    return _with_violations(spec, frame, kinds.DRY_RUN, request)
 
 
-def audit(spec: GateSpec, spark: SparkSession, references: References, as_of: datetime | None) -> RunResult:
-    with failures.alerting(spec, kind="audit"):
-        result = _audit(spec, spark, references, as_of)
-    alerts.announce(spec, result)
+def certify(spec: GateSpec, frame: DataFrame, request: Request) -> RunResult:
+    """A sign-off is a run record of its own kind, with the fingerprint of the rules and the schema policy."""
+    if not request.by or not request.by.strip():
+        raise ConfigError("A sign-off needs the name of who signs.")
+    result = _with_violations(spec, frame, kinds.CERTIFY, request)
+    if result.status == "stopped":
+        error = SchemaDriftError if any(item.action == "stopped" for item in result.drift) else JobStopped
+        raise error(result, "The gate was not certified.")
     return result
 
 
+@contextmanager
+def split(spec: GateSpec, frame: DataFrame, request: Request) -> Iterator[Parts]:
+    with pipeline.run(spec, frame, kinds.SPLIT, request) as outcome:
+        found = outcome.judged
+        yield Parts(found.for_target(), found.routes.annotated(found.rows.where(found.routes.blocked)), outcome.result)
+
+
+def audit(spec: GateSpec, spark: SparkSession, request: Request) -> RunResult:
+    with failures.announced(spec, kinds.AUDIT.name):
+        target = GateTables(spark, spec).target
+        if not target.exists():
+            raise SparkQualityError(f"The target {target} does not exist, so there is nothing to audit.")
+        version = target.version()
+        rows = target.read(version)
+        request = replace(request, target_version=version, skipped=_unstored(spec, rows))
+    return _with_violations(spec, rows, kinds.AUDIT, request)
+
+
+def _with_violations(spec: GateSpec, frame: DataFrame, kind: Kind, request: Request) -> RunResult:
+    with pipeline.run(spec, frame, kind, request) as outcome:
+        routes = outcome.judged.routes
+        violations = outcome.judged.snapshot.outliving(lambda rows: routes.annotated(rows.where(routes.bad)))
+        return replace(outcome.result, violations=violations)
+
+
 def _unstored(spec: GateSpec, rows: DataFrame) -> dict[str, RuleResult]:
-    """The rules on columns that batches have and the target never gets."""
+    """The results of the rules on columns that batches have and the target never gets."""
     excluded, skipped = {name.lower() for name in (*spec.schema_policy.exclude, *CHANGE_FEED)}, {}
     for rule in spec.rules:
         for name in rule._reads() - set(map(str.lower, rows.columns)):
@@ -80,24 +93,3 @@ def _unstored(spec: GateSpec, rows: DataFrame) -> dict[str, RuleResult]:
                 reason = f"the target does not store {name}"
                 skipped[rule.name] = RuleResult(rule.name, rule.check, rule.action, "skipped", reason=reason)
     return skipped
-
-
-def _audit(spec: GateSpec, spark: SparkSession, references: References, as_of: datetime | None) -> RunResult:
-    journal = Journal(spark, spec)
-    target = journal.target
-    if not target.exists():
-        raise SparkQualityError(f"The target {target} does not exist, so there is nothing to audit.")
-    version = target.version()
-    task = inputs.task(spec, target.read(version), references, as_of, converts=False)
-    # The stored rows are the batch, so `scope: target` has nothing more to look at.
-    task = replace(task, surroundings=replace(task.surroundings, target=lambda: None))
-    unstored = _unstored(spec, task.frame)
-    with evaluated(
-        replace(task, rules=[rule for rule in spec.rules if rule.name not in unstored]), keep=False
-    ) as found:
-        violations = found.routes.annotated(found.rows.where(found.routes.bad))
-        result = found.result(new_id(), kind="audit", target_version=version, violations=violations)
-        result = replace(result, rules={**result.rules, **unstored})
-        about = {"attempt_id": result.run_id, "target": str(target), "rules_fingerprint": spec._fingerprint}
-        journal.store(RunRecord.from_result(result, **about, **found.evidence()))
-        return result

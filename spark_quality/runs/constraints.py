@@ -13,7 +13,7 @@ from pyspark.sql.types import StructType
 from spark_quality import sql
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import SparkQualityError
-from spark_quality.lake.journal import Journal
+from spark_quality.lake.tables import GateTables
 from spark_quality.lake.target import TargetTable
 from spark_quality.rules.base import BLOCKING, RowRule, Unfit
 from spark_quality.runs.inputs import now
@@ -33,7 +33,7 @@ class Constraint:
 
 
 def implied(spark: SparkSession, spec: GateSpec, *, apply: bool = False) -> list[Constraint]:
-    target = Journal(spark, spec).target
+    target = GateTables(spark, spec).target
     if (stored := target.describe()) is None:
         raise SparkQualityError(f"The target {target} does not exist yet. Run the gate once first.")
     found = []

@@ -1,113 +1,83 @@
-"""Evaluate, snapshot, measure and decide: the part that all calls share."""
+"""A judged batch: its snapshot, its numbers and its verdict."""
 
 from __future__ import annotations
 
-import logging
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StringType
 
-from spark_quality import sql
-from spark_quality.engine import diagnose
-from spark_quality.engine.decide import Measured, Stop, decide
-from spark_quality.engine.measure import measure
+from spark_quality import redaction, sql
+from spark_quality.engine.decide import Measured, Stop, Verdict, decide
 from spark_quality.engine.plan import Plan, build
 from spark_quality.engine.routing import Routes
 from spark_quality.engine.task import Task
-from spark_quality.errors import JobStopped, SchemaDriftError, SparkQualityError
-from spark_quality.lake.record import StopReason
-from spark_quality.monitors.step import MonitorResults, judge_batch
-from spark_quality.redaction import masked_sql
-from spark_quality.report.wording import counted
-from spark_quality.results import RowCounts, RunResult
+from spark_quality.errors import ConfigError
+from spark_quality.lake.record import RunRecord, StopReason
+from spark_quality.lake.tables import GateTables
+from spark_quality.monitors.step import MonitorResults
+from spark_quality.results import RowCounts, RuleResult, RunResult
 from spark_quality.rules.base import RowRule
-from spark_quality.runs import snapshot
-from spark_quality.runs.inputs import now
+from spark_quality.runs.attempt import Attempt
+from spark_quality.runs.kinds import Kind
+from spark_quality.runs.snapshot import Snapshot, fenced
 from spark_quality.schema import encoding, types
-
-log = logging.getLogger("spark_quality")
+from spark_quality.schema.working_columns import RECORD_ID
 
 SAMPLES = 100
 
 
-def new_id() -> str:
-    """Unique, and in the order of time."""
-    return f"{now():%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}"
-
-
-@dataclass
+@dataclass(frozen=True)
 class Evaluation:
     task: Task
     plan: Plan
-    rows: DataFrame  # Where the input is pinned, only those that broke a rule are sure to be among them.
+    snapshot: Snapshot
     measured: Measured
-    started_at: datetime
-    checkpointed: bool
     monitored: MonitorResults
-    is_pinned: bool = False
+    routes: Routes
+    rules: Mapping[str, RuleResult]
+    stops: Sequence[Stop]
 
-    def __post_init__(self) -> None:
-        checks = [item.check for item in self.plan.bits.marked]
-        self.verdict = decide(self.task.spec, checks, self.plan.batch_checks, self.measured)
-        self.routes = Routes(self.plan, [name for name, tally in self.measured.tallies.items() if tally.failed])
-        self.stops = [Stop(reason) for reason in self.plan.fit.stops]
-        if not self.stops and self.task.can_stop:
-            self.stops = [*self.verdict.stops, *self.monitored.stops, *self._empty_overwrite()]
-
-    def _empty_overwrite(self) -> list[Stop]:
-        spec = self.task.spec
-        overwrites = self.task.for_target and spec.target is not None and spec.target.replaces
-        if overwrites and not spec.allow_empty and self.measured.rows.written == 0:
-            return [Stop("the overwrite has no row to write. If it is meant to remove rows, set allow_empty: true")]
-        return []
-
-    def result(self, run_id: str, **more: Any) -> RunResult:
-        rows = self.measured.rows
-        return RunResult(
-            gate=self.task.spec.name,
-            run_id=run_id,
-            status="stopped" if self.stops else "succeeded",
-            rows=RowCounts(input=rows.input, held=rows.input) if self.stops else rows,
-            rules={**self.verdict.rules, **self.monitored.results},
-            findings=tuple(self.monitored.findings),
-            drift=tuple(self.plan.fit.drift),
-            stop_reasons=tuple(stop.message for stop in self.stops),
-            as_of=self.task.as_of,
-            started_at=self.started_at,
-            finished_at=now(),
-            **more,
-        )
+    @property
+    def rows(self) -> DataFrame:
+        """The evaluated rows. Of a pinned input, only the rows that broke a rule are sure to be among them."""
+        return self.snapshot.rows
 
     def for_target(self, *more: str) -> DataFrame:
         """A pinned input is read again, and only the rules that some row broke can change where a row goes."""
         routes, rows = self.routes, self.rows
-        if self.is_pinned:
+        if self.snapshot.is_pinned:
             broken = {item.check.name for item in routes.failed if item.check.action != "warn" or item.faulty}
             rules = [rule for rule in self.task.rules if rule.name in broken or not isinstance(rule, RowRule)]
             routes = Routes(build(replace(self.task, rules=rules)))
-            rows = snapshot.fenced(routes.plan.narrow())
+            rows = fenced(routes.plan.narrow())
         return routes.for_target(rows, self.task.spec.flag_column, *more)
 
-    def lasting(self, shape: Callable[[DataFrame], DataFrame]) -> DataFrame:
-        """Some of the rows, to outlive the snapshot: in a checkpoint of their own, or else lazily from the input."""
-        return shape(self.rows).localCheckpoint() if self.checkpointed else shape(self.plan.narrow())
+    def result(self, attempt: Attempt) -> RunResult:
+        rows = self.measured.rows
+        return attempt.result(
+            status="stopped" if self.stops else "succeeded",
+            rows=RowCounts(input=rows.input, held=rows.input) if self.stops else rows,
+            rules={**self.rules, **self.monitored.results, **attempt.request.skipped},
+            findings=tuple(self.monitored.findings),
+            drift=tuple(self.plan.fit.drift),
+            stop_reasons=tuple(stop.message for stop in self.stops),
+        )
 
-    def stopped(self, result: RunResult) -> JobStopped:
-        return SchemaDriftError(result) if self.plan.fit.stops else JobStopped(result)
+    def record(self, attempt: Attempt, result: RunResult, tables: GateTables) -> RunRecord:
+        """Monitors learn only from batches that were meant to be written."""
+        metrics = tuple(self.monitored.metrics) if attempt.kind.commits else ()
+        return attempt.record(result, tables, metrics=metrics, **(self._evidence() if self.stops else {}))
 
-    def evidence(self) -> dict[str, Any]:
-        """The run record's stop reasons, each with some of the records behind it."""
-        routes, reasons = self.routes, []
+    def _evidence(self) -> dict[str, Any]:
+        """The record's stop reasons, each with some of the records behind it."""
+        routes, is_sensitive, reasons = self.routes, self.task.spec.is_sensitive, []
         failed = {item.check.name: item.failed for item in routes.failed}
-        hidden = list(filter(self.task.spec.is_sensitive, routes.originals))
-        schema = types.struct_of(types.children(routes.arrived) | dict.fromkeys(hidden, StringType()))
-        record = encoding.encoded(masked_sql(routes.originals, self.task.spec.is_sensitive), schema)
+        masked_columns = dict.fromkeys(filter(is_sensitive, routes.originals), StringType())
+        schema = types.struct_of(types.children(routes.arrived) | masked_columns)
+        record = encoding.encoded(redaction.masked_sql(routes.originals, is_sensitive), schema)
         for stop in self.stops:
             condition = failed.get(stop.rule, "false") if stop.rule else routes.blocked
             guilty = (
@@ -117,29 +87,29 @@ class Evaluation:
         return {"stop_reasons": tuple(reasons), "record_schema": sql.columns(schema.fields)}
 
 
-@contextmanager
-def evaluated(
-    task: Task, plan: Plan | None = None, *, keep: bool = True, at_once: bool = False
-) -> Iterator[Evaluation]:
-    """`keep` takes a snapshot, which lasts as long as the block.
+def decided(
+    kind: Kind, task: Task, plan: Plan, snapshot: Snapshot, measured: Measured, monitored: MonitorResults
+) -> Evaluation:
+    verdict = decide(task.spec, [item.check for item in plan.bits.marked], plan.batch_checks, measured)
+    stops = [Stop(reason) for reason in plan.fit.stops]
+    if not stops and kind.can_stop:
+        stops = [*verdict.stops, *monitored.stops, *_empty_overwrite(task, measured)]
+    if not stops and task.from_quarantine:
+        stops = _stop_rules_that_cannot_run(plan, verdict)
+        if not stops and snapshot.rows.select(RECORD_ID).distinct().count() != measured.rows.input:
+            raise ConfigError("The fix returns a record more than once, as a join can, so it would be loaded twice.")
+    routes = Routes(plan, [name for name, tally in measured.tallies.items() if tally.failed])
+    return Evaluation(task, plan, snapshot, measured, monitored, routes, verdict.rules, stops)
 
-    `at_once` says that the gate writes the rows itself, so nothing of the user's runs before they are read again.
-    """
-    started_at = now()
-    plan = plan or build(task)
-    keep = keep and not plan.fit.stops
-    local = keep and snapshot.is_local(task.frame.sparkSession, task.spec)
-    with ExitStack() as stack:
-        log.info("Evaluating %s", counted(len(task.rules), "rule"))
-        try:
-            rows = plan.narrow()
-            is_pinned = local and at_once and snapshot.is_pinned(task.spec, task.frame, rows)
-            kept = plan.marked(snapshot.fenced(rows)) if is_pinned else rows
-            kept = stack.enter_context(snapshot.taken(kept, task.spec, local=local)) if keep else kept
-            rows = rows if is_pinned else kept
-            measured = measure(plan, rows, kept if is_pinned else None)
-        except SparkQualityError:
-            raise
-        except Exception as error:
-            raise diagnose.runtime_error(task, error) from None
-        yield Evaluation(task, plan, kept, measured, started_at, local, judge_batch(task, plan, rows), is_pinned)
+
+def _empty_overwrite(task: Task, measured: Measured) -> list[Stop]:
+    spec = task.spec
+    if task.for_target and spec.target and spec.target.replaces and not spec.allow_empty and not measured.rows.written:
+        return [Stop("the overwrite has no row to write. If it is meant to remove rows, set allow_empty: true")]
+    return []
+
+
+def _stop_rules_that_cannot_run(plan: Plan, verdict: Verdict) -> list[Stop]:
+    """A replayed record that breaks a stop rule only stays pending. But none may load without that rule's verdict."""
+    skipped = {item.check.name for item in plan.bits.marked if item.check.skipped}
+    return [stop for stop in verdict.stops if stop.rule in skipped]

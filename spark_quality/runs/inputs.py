@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timezone
 from functools import cache
-from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import rtrim
@@ -28,6 +28,11 @@ References = Mapping[str, DataFrame] | None
 
 def now() -> datetime:
     return datetime.now(timezone.utc)
+
+
+def new_id() -> str:
+    """An id that is unique, and sorts in the order of time."""
+    return f"{now():%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}"
 
 
 def clock(as_of: datetime | None) -> datetime:
@@ -65,15 +70,17 @@ def known_columns(spark: SparkSession, spec: GateSpec) -> StructType:
     return StructType([StructField(name, dtype, True, marks.get(key)) for key, (name, dtype) in by_lower.items()])
 
 
-def task(spec: GateSpec, frame: DataFrame, references: References, as_of: datetime | None, **how: Any) -> Task:
+def task(
+    spec: GateSpec, frame: DataFrame, references: References, as_of: datetime | None, *, numbered: bool = True
+) -> Task:
     if type(frame).__name__ != "DataFrame" or not hasattr(frame, "sparkSession"):
         raise ConfigError(f"A gate takes a Spark DataFrame, not {type(frame).__module__}.{type(frame).__name__}.")
-    if frame.isStreaming and how.get("numbered", True):
+    if frame.isStreaming and numbered:
         raise ConfigError("This is a streaming DataFrame. Use write_stream or foreach_batch.")
     spark = frame.sparkSession
     reader, names = _reference_reader(spark, spec, references or {}), list({**spec.references, **(references or {})})
     around = Surroundings(reader, cache(lambda: _stored_rows(spark, spec)), names)
-    return Task(spec, frame, clock(as_of), around, spec.rules, **how)
+    return Task(spec, frame, clock(as_of), around, spec.rules, numbered)
 
 
 def _stored_rows(spark: SparkSession, spec: GateSpec) -> DataFrame | None:

@@ -2,27 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_quality.config.models import GateSpec
+from spark_quality.engine.plan import Plan
+from spark_quality.engine.task import Task
 from spark_quality.errors import ConfigError
 from spark_quality.lake.staging import staged
 from spark_quality.schema.working_columns import ROW
-from spark_quality.spark import jvm, pinned
-from spark_quality.spark.capabilities import is_connect, session_setting
+from spark_quality.spark import capabilities, jvm, pinned
 
 
-def is_local(spark: SparkSession, spec: GateSpec) -> bool:
+@dataclass(frozen=True)
+class Snapshot:
+    """The evaluated rows, in a checkpoint or a staging table, or still lazy where a run keeps none."""
+
+    rows: DataFrame  # The rows that are kept. Of a pinned input, these are only the rows that have a bit set.
+    lazy: DataFrame  # All rows, computed from the input each time that they are read.
+    is_checkpoint: bool = False
+    is_pinned: bool = False
+
+    @property
+    def all_rows(self) -> DataFrame:
+        return self.lazy if self.is_pinned else self.rows
+
+    def outliving(self, shape: Callable[[DataFrame], DataFrame]) -> DataFrame:
+        """Some of the rows, to outlive the snapshot: in a checkpoint of their own, or else lazily from the input."""
+        return shape(self.rows).localCheckpoint() if self.is_checkpoint else shape(self.lazy)
+
+
+@contextmanager
+def taken(task: Task, plan: Plan, keeps: str) -> Iterator[Snapshot]:
+    """The snapshot lasts as long as the block. `keeps` is the field of `Kind`."""
+    spec, lazy = task.spec, plan.narrow()
+    if keeps == "no_rows" or plan.fit.stops:
+        yield Snapshot(lazy, lazy)
+    elif _is_local(lazy.sparkSession, spec):
+        pins = keeps == "fewest_rows" and is_pinned(spec, task.frame, lazy)
+        rows = (plan.marked(fenced(lazy)) if pins else lazy).localCheckpoint()  # It fails where a cache computes again.
+        try:
+            yield Snapshot(rows, lazy, is_checkpoint=True, is_pinned=pins)
+        finally:
+            jvm.free_checkpoint(rows)
+    else:
+        with staged(lazy, spec.target) as rows:
+            yield Snapshot(rows, lazy)
+
+
+def _is_local(spark: SparkSession, spec: GateSpec) -> bool:
     if spec.snapshot == "table":
         return False
-    if is_connect(spark) and not _takes_checkpoints(spark):
+    if not capabilities.takes_checkpoints(spark):
         if spec.snapshot == "local":
             raise ConfigError("This Spark refuses localCheckpoint. Set snapshot to auto or table.")
         return False
-    return spec.snapshot == "local" or session_setting(spark, "spark.dynamicAllocation.enabled") != "true"
+    return spec.snapshot == "local" or capabilities.session_setting(spark, "spark.dynamicAllocation.enabled") != "true"
 
 
 def is_pinned(spec: GateSpec, batch: DataFrame, evaluated: DataFrame) -> bool:
@@ -37,25 +75,3 @@ def is_pinned(spec: GateSpec, batch: DataFrame, evaluated: DataFrame) -> bool:
 def fenced(evaluated: DataFrame) -> DataFrame:
     """Spark pushes no filter below a column that it takes for random. Each filter would compute the rules again."""
     return evaluated.selectExpr("*", "spark_partition_id() AS _dq_fence").where("_dq_fence >= 0").drop("_dq_fence")
-
-
-def _takes_checkpoints(spark: SparkSession) -> bool:
-    try:
-        spark.range(0, 1, 1, 1).localCheckpoint()
-    except Exception:
-        return False
-    return True
-
-
-def taken(frame: DataFrame, spec: GateSpec, *, local: bool) -> AbstractContextManager[DataFrame]:
-    return _checkpointed(frame) if local else staged(frame, spec.target)
-
-
-@contextmanager
-def _checkpointed(frame: DataFrame) -> Iterator[DataFrame]:
-    """A checkpoint fails where a cache would compute again."""
-    snapshot = frame.localCheckpoint()
-    try:
-        yield snapshot
-    finally:
-        jvm.free_checkpoint(snapshot)

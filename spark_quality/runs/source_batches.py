@@ -13,8 +13,8 @@ from spark_quality.errors import ConfigError, JobStopped, SparkQualityError
 from spark_quality.lake.target import TargetTable
 from spark_quality.results import RunResult
 from spark_quality.runs import inputs
+from spark_quality.runs.kinds import Request
 from spark_quality.runs.streaming import Handler, refuse_overwrite
-from spark_quality.runs.writing import Request
 from spark_quality.sources import kafka, streams
 from spark_quality.spark.errors import safe_message
 

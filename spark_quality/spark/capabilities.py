@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import wraps
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -18,3 +21,29 @@ def session_setting(spark: SparkSession, key: str) -> str | None:
         return spark.conf.get(key, None)
     except Exception:
         return None
+
+
+def asked_once(probe: Callable[[SparkSession], None]) -> Callable[[SparkSession], bool]:
+    """Turn a probe that raises where it is refused into a question that is put to each session once.
+
+    Classic Spark refuses nothing, so only Spark Connect is probed.
+    """
+    answers: WeakKeyDictionary[SparkSession, bool] = WeakKeyDictionary()
+
+    @wraps(probe)
+    def question(spark: SparkSession) -> bool:
+        if is_connect(spark) and spark not in answers:
+            try:
+                probe(spark)
+                answers[spark] = True
+            except Exception:
+                spark.sql("SELECT 1").collect()  # A lost connection raises here, and is not taken for a refusal.
+                answers[spark] = False
+        return answers.get(spark, True)
+
+    return question
+
+
+@asked_once
+def takes_checkpoints(spark: SparkSession) -> None:
+    spark.range(0, 1, 1, 1).localCheckpoint()

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from spark_quality.spark.capabilities import is_connect
+from spark_quality.spark.capabilities import asked_once, is_connect
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+
+NOTE_SETTING = "spark.databricks.delta.commitInfo.userMetadata"
 
 
 def run_with_settings(spark: Any, statement: str, settings: Mapping[str, str]) -> None:
@@ -23,6 +25,11 @@ def run_with_settings(spark: Any, statement: str, settings: Mapping[str, str]) -
         if connect:
             private.client.release_session()
             private.client.close()
+
+
+@asked_once
+def takes_private_settings(spark: SparkSession) -> None:
+    run_with_settings(spark, "SELECT 1", {NOTE_SETTING: ""})
 
 
 def free_checkpoint(checkpointed: DataFrame) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
-from spark_quality.lake import merge
+from spark_quality.lake.modes import merge
 from spark_quality.lake.table import Table
 from tests.chaos import jobs
 

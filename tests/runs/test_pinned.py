@@ -9,8 +9,7 @@ from pyspark.sql import functions as F
 import spark_quality as sq
 from spark_quality.engine.plan import build
 from spark_quality.rules import Aggregate, Between, Expr, Matches, NotNull, RowCount, Unique
-from spark_quality.runs import inputs, snapshot
-from spark_quality.runs.evaluation import evaluated
+from spark_quality.runs import inputs, kinds, pipeline, snapshot
 from spark_quality.spark import pinned
 from tests.support import gate_at, stored
 
@@ -96,8 +95,10 @@ def test_it_routes_and_counts_as_a_snapshot_does(spark, files, tmp_path):
 def test_the_second_read_computes_each_broken_rule_once_and_no_other(spark, files):
     batch = spark.read.parquet(str(files / "parquet"))
     rules = [Matches(column="code", pattern="c[0-3]"), Matches(name="all", column="code", pattern="c.")]
+    kind = kinds.Kind(keeps=kinds.WRITE.keeps)
     for own, written in ((rules, 16), ([], 20)):
-        with evaluated(inputs.task(sq.Gate(name="g", rules=own)._spec, batch, None, None), at_once=True) as found:
+        with pipeline.run(sq.Gate(name="g", rules=own)._spec, batch, kind, kinds.Request()) as outcome:
+            found = outcome.judged
             assert found.for_target()._jdf.queryExecution().optimizedPlan().toJSON().count(".RLike") == bool(own)
             assert (found.rows.count(), found.for_target().count(), found.measured.rows.written) == (
                 20 - written,

@@ -2,52 +2,54 @@
 
 from __future__ import annotations
 
-from pyspark.sql import DataFrame, SparkSession
+from collections.abc import Mapping, Sequence
+
 from pyspark.sql.types import DataType
 
 from spark_quality import sql
-from spark_quality.engine.plan import Plan
+from spark_quality.lake.delivery import TargetRows
+from spark_quality.lake.record import RunRecord
 from spark_quality.lake.table import Marker, as_view
 from spark_quality.lake.target import TargetTable
-from spark_quality.rules.base import FLAGGING
 from spark_quality.schema import types
 from spark_quality.schema.stored import GENERATED, IDENTITY
 from spark_quality.schema.working_columns import DELETE, FORCED
 from spark_quality.spark import jvm
-from spark_quality.spark.capabilities import is_connect
 from spark_quality.sql.ordering import is_older
 
-_NOTE = "spark.databricks.delta.commitInfo.userMetadata"
-_WRITE = "spark.databricks.delta.write."
+_MARKER_SETTING = "spark.databricks.delta.write."
 
 
-def takes_settings(spark: SparkSession) -> bool:
-    """MERGE reads its marker from session settings alone, so it needs a private session that accepts them."""
-    if not is_connect(spark):
-        return True
-    try:
-        jvm.run_with_settings(spark, "SELECT 1", {_NOTE: ""})
-    except Exception:
-        return False
-    return True
+def write(target: TargetTable, rows: TargetRows, record: RunRecord, marker: Marker | None) -> None:
+    """A MERGE reads its note and marker from session settings alone. Where Spark refuses those, a seal follows it."""
+    if rows.adds_columns:
+        own = rows.frame.drop(DELETE, FORCED)
+        target.write(own.limit(0).crossJoin(target.no_rows().drop(*own.columns)), options={"mergeSchema": "true"})
+    if record.rows.written + record.rows.deleted == 0:
+        target.seal(record, marker)
+    elif jvm.takes_private_settings(target.spark):
+        marked = {_MARKER_SETTING + key: value for key, value in marker.options.items()} if marker else {}
+        merge(target, rows, {jvm.NOTE_SETTING: record.to_note(), **marked})
+    else:
+        merge(target, rows, {})
+        target.seal(record, marker)
 
 
-def merge(target: TargetTable, rows: DataFrame, plan: Plan, note: str | None, marker: Marker | None) -> None:
-    """With no note, the MERGE runs in the caller's session and the caller seals the run."""
-    with as_view(rows) as view:
-        statement = _statement(target, view, [name for name in rows.columns if name not in (DELETE, FORCED)], plan)
-        if note is None:
-            target.run(statement)
+def merge(target: TargetTable, rows: TargetRows, settings: Mapping[str, str]) -> None:
+    with as_view(rows.frame) as view:
+        statement = _statement(target, view, rows)
+        if settings:
+            target.committing(lambda: jvm.run_with_settings(target.spark, statement, settings))
         else:
-            marked = {_WRITE + key: value for key, value in marker.options.items()} if marker else {}
-            target.committing(lambda: jvm.run_with_settings(target.spark, statement, {_NOTE: note, **marked}))
+            target.run(statement)
 
 
-def _statement(target: TargetTable, view: str, columns: list[str], plan: Plan) -> str:
-    settings, fit = target.settings, plan.fit
+def _statement(target: TargetTable, view: str, rows: TargetRows) -> str:
+    settings, fit = target.settings, rows.fit
+    columns = [name for name in rows.frame.columns if name not in (DELETE, FORCED)]
     on = sql.all_of(f"t.{sql.name(key)} = s.{sql.name(key)}" for key in settings.keys)
     current = "true"
-    if order := plan.stored_order:
+    if order := rows.order:
         # The plan has already set older rows aside; this also holds against a job that commits in between.
         new, old = ([f"{side}.{field.value}" for field in order] for side in "st")
         current = f"(NOT {is_older(order, new, old)} OR s.{FORCED})"
@@ -55,7 +57,7 @@ def _statement(target: TargetTable, view: str, columns: list[str], plan: Plan) -
     fixed = {column.name for column in fit.table.fields if IDENTITY in column.metadata}
     updated = {name: _kept(sql.name(name), fit.written.get(name), (name.lower(),), missing) for name in columns}
     if settings.flag_column in updated:
-        updated[settings.flag_column] = _flags(sql.name(settings.flag_column), plan)
+        updated[settings.flag_column] = _flags(sql.name(settings.flag_column), rows.skipped_flags)
     updates = [f"t.{sql.name(name)} = {value}" for name, value in updated.items() if name not in fixed]
     values = {sql.name(name): f"s.{sql.name(name)}" for name in columns}
     lacks_required = any(
@@ -72,10 +74,9 @@ def _statement(target: TargetTable, view: str, columns: list[str], plan: Plan) -
     return "\n".join(clauses[:-1] if lacks_required else clauses)
 
 
-def _flags(column: str, plan: Plan) -> str:
+def _flags(column: str, skipped: Sequence[str]) -> str:
     """The new flags, and the stored ones of rules that were skipped: the values that broke those are kept."""
-    checks = (item.check for item in plan.bits.marked)
-    if not (skipped := [check.name for check in checks if check.skipped and check.action in FLAGGING]):
+    if not skipped:
         return f"s.{column}"
     kept = f"array_intersect(t.{column}, array({sql.texts(skipped)}))"
     return f"IF(size({kept}) > 0, coalesce(concat(s.{column}, {kept}), {kept}), s.{column})"

@@ -1,0 +1,34 @@
+"""The target and the side tables of one gate."""
+
+from __future__ import annotations
+
+from pyspark.sql import SparkSession
+
+from spark_quality.config.models import GateSpec
+from spark_quality.errors import ConfigError
+from spark_quality.lake.record import RunRecord
+from spark_quality.lake.side_tables import SideTable, records_frame
+from spark_quality.lake.table import Marker
+from spark_quality.lake.target import TargetTable
+
+
+class GateTables:
+    """Making one asks Spark nothing."""
+
+    def __init__(self, spark: SparkSession, spec: GateSpec) -> None:
+        if spec.target is None:
+            raise ConfigError(f"Gate {spec.name} has no target. Add target: {{table: ...}} or {{path: ...}}.")
+        self.spark, self.gate = spark, spec.name
+        self.target = TargetTable(spark, spec.target)
+        self.runs = SideTable.of(spark, spec, "runs")
+        self.quarantine = SideTable.of(spark, spec, "quarantine")
+        self.flagged = SideTable.of(spark, spec, "flagged") if spec.side_table("flagged") else None
+
+    @property
+    def sides(self) -> list[SideTable]:
+        """The side tables that hold rows of batches, the quarantine first."""
+        return [self.quarantine, *([self.flagged] if self.flagged else [])]
+
+    def store(self, record: RunRecord, marker: Marker | None = None) -> None:
+        """Add a record to the runs table."""
+        self.runs.append(records_frame(self.spark, [record]), marker)

@@ -1,0 +1,69 @@
+"""The kinds of run, each a frozen description that the one pipeline follows, and what a caller asks of one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Literal
+
+from spark_quality.lake.ledger import Ledger
+from spark_quality.lake.table import Marker
+from spark_quality.results import RuleResult
+from spark_quality.runs.inputs import References
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    name: str = "write"  # The `kind` of its result and record.
+    reads: Literal["batch", "stream", "quarantine", "target"] = "batch"
+    fits_target: bool = True  # It fits the rows to the target's schema, constraints and mode.
+    judges: bool = True  # If not, it quarantines every row unread.
+    keeps: Literal["fewest_rows", "all_rows", "no_rows"] = "all_rows"  # What its snapshot holds.
+    commits: bool = False  # It writes rows to the target and the side tables.
+    records: tuple[str, ...] = ()  # The statuses with which it stores a record.
+    raises: bool = True  # A stop raises `JobStopped`.
+    emits: bool = False  # Listeners hear of it.
+    dry_run: bool = False
+
+    @property
+    def can_stop(self) -> bool:
+        """Whether failed rules and monitors can stop it. The schema can stop any run."""
+        return self.judges and self.reads != "quarantine"
+
+
+WRITE = Kind(keeps="fewest_rows", commits=True, records=("succeeded", "stopped", "failed"), emits=True)
+MICRO_BATCH = replace(WRITE, reads="stream", keeps="all_rows")
+QUARANTINED_MICRO_BATCH = replace(MICRO_BATCH, judges=False)
+REPLAY = replace(WRITE, name="replay", reads="quarantine", keeps="all_rows")
+DRY_REPLAY = Kind(name="replay", reads="quarantine", dry_run=True)
+DRY_RUN = Kind(raises=False, dry_run=True)
+CERTIFY = replace(DRY_RUN, name="certify", records=("succeeded",))
+SPLIT = Kind(fits_target=False)
+AUDIT = Kind(
+    name="audit",
+    reads="target",
+    fits_target=False,
+    keeps="no_rows",
+    records=("succeeded", "stopped"),
+    raises=False,
+    emits=True,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The arguments of one call. The first six are those of `Gate.write`."""
+
+    run_id: str | None = None
+    rerun: bool = False
+    references: References = None
+    as_of: datetime | None = None
+    source: str | None = None
+    tags: Mapping[str, str] | None = None
+    by: str | None = None  # Who certifies or replays.
+    marker: Marker | None = None  # A stream's or a replay's own. Otherwise the run id gives the marker.
+    ledger: Ledger | None = None  # What the caller already knows, so that the run need not read the runs table.
+    stop_advice: str = ""  # What to do after a stop, where the usual advice does not fit.
+    target_version: int | None = None  # The version that an audit reads.
+    skipped: Mapping[str, RuleResult] = field(default_factory=dict)  # The rules to leave out, with their results.
