@@ -74,22 +74,22 @@ def expect_or_fail(name: str, condition: str | Column) -> Callable[[_Function], 
 
 
 def expect_all(conditions: Mapping[str, str | Column]) -> Callable[[_Function], _Function]:
-    """`expect` for each name and condition."""
+    """Apply `expect` to each name and condition."""
     return _expecting(conditions, "warn")
 
 
 def expect_all_or_drop(conditions: Mapping[str, str | Column]) -> Callable[[_Function], _Function]:
-    """`expect_or_drop` for each name and condition."""
+    """Apply `expect_or_drop` to each name and condition."""
     return _expecting(conditions, "drop")
 
 
 def expect_all_or_quarantine(conditions: Mapping[str, str | Column]) -> Callable[[_Function], _Function]:
-    """`expect_or_quarantine` for each name and condition."""
+    """Apply `expect_or_quarantine` to each name and condition."""
     return _expecting(conditions, "quarantine")
 
 
 def expect_all_or_fail(conditions: Mapping[str, str | Column]) -> Callable[[_Function], _Function]:
-    """`expect_or_fail` for each name and condition."""
+    """Apply `expect_or_fail` to each name and condition."""
     return _expecting(conditions, "stop")
 
 

@@ -70,7 +70,7 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
 
 
 def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
-    """Reword pydantic's errors. They never repeat a value, which may have come from a secret."""
+    """Reword pydantic's errors. The new messages never repeat a value, which may have come from a secret."""
     problems = []
     for item in error.errors():
         place, message = item["loc"], item["msg"].removeprefix("Value error, ")

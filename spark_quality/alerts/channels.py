@@ -13,7 +13,7 @@ _TIMEOUT_SECONDS = 10
 
 
 def send(alert: Alert, message: Message) -> str | None:
-    """Returns what went wrong, in words that hold no part of the URL. What it raises may hold one."""
+    """Send the message, and return what went wrong in words that hold no part of the URL. An exception may hold it."""
     if alert.to is not None:
         with apprise_for(alert.to) as sender:
             level = "warning" if message.result.status == "succeeded" else "failure"
@@ -27,7 +27,7 @@ def send(alert: Alert, message: Message) -> str | None:
 
 
 def _post(url: str, message: Message) -> str | None:
-    from urllib import error, request  # Slow to import, and most gates have no webhook.
+    from urllib import error, request  # This import is slow, and most gates have no webhook.
 
     parts = urlsplit(url)
     login, _, host = parts.netloc.rpartition("@")
@@ -35,7 +35,7 @@ def _post(url: str, message: Message) -> str | None:
     if login:
         headers["Authorization"] = f"Basic {base64.b64encode(unquote_to_bytes(login)).decode()}"
     body = json.dumps({**message.result.to_dict(), "summary": message.body, "events": message.events})
-    # No redirect handler: it would turn the POST into a GET with no body, and count that as sent.
+    # Redirects are not followed: urllib would turn the POST into a GET with no body, and count that as sent.
     opener = request.OpenerDirector()
     for handler in (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler()):
         opener.add_handler(handler)

@@ -20,12 +20,12 @@ EXIT_WAIT_SECONDS = 15.0
 @dataclass(frozen=True)
 class Parcel:
     label: str
-    send: Callable[[], str | None]  # Returns what went wrong.
+    send: Callable[[], str | None]  # The function returns what went wrong, if anything did.
     urgent: bool
 
 
 class Outbox:
-    """Each destination has a queue and, while that holds anything, a thread: one that hangs delays no other."""
+    """Each destination has its own queue, and a thread while it has parcels, so one that hangs delays no other."""
 
     def __init__(self) -> None:
         self.reset()
@@ -53,7 +53,7 @@ class Outbox:
             log.warning("Not sent: %s: too many alerts are waiting", dropped.label)
 
     def wait(self, seconds: float | None = None) -> bool:
-        """Whether everything was dealt with in time."""
+        """Wait for the queues to empty, and return whether they did in time."""
         with self._changed:
             self._changed.wait_for(lambda: not self._queues, EXIT_WAIT_SECONDS if seconds is None else seconds)
             left = [parcel.label for queue in self._queues.values() for parcel in queue]

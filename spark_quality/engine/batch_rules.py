@@ -1,4 +1,4 @@
-"""Compile the rules that judge the batch as a whole."""
+"""Compile the batch rules, each of which gives one verdict for the batch."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class BatchCheck:
 
 
 def compiled(compiler: Compiler, rule: BatchRule, *, measured: bool) -> tuple[BatchCheck, Check | None]:
-    """Also gives a check for the rows on which the rule's `where` cannot be computed."""
+    """The compiled rule, and a check for any rows on which the rule's `where` cannot be computed."""
     scope = _BatchScope(compiler, rule)
     try:
         probe = rule._probe(scope) if measured else Probe()
@@ -64,7 +64,7 @@ class _BatchScope(RowScope):
         return sql.enclosed(at_time(expression, self.clock()))
 
     def type_of(self, aggregate: str) -> DataType:
-        both = self.layers.settle().selectExpr(aggregate, "count(1)")  # Spark refuses what is no aggregate.
+        both = self.layers.settle().selectExpr(aggregate, "count(1)")  # Spark refuses a non-aggregate here.
         return both.schema.fields[0].dataType
 
     def is_sensitive(self, column: str) -> bool:
@@ -74,7 +74,7 @@ class _BatchScope(RowScope):
         return types.struct_of({name: dtype for name, dtype in self.batch.columns.items() if name != CORRUPT})
 
     def is_one_of(self, dtype: DataType, names: Sequence[str]) -> bool:
-        """A name such as `decimal` or `array` stands for its whole family."""
+        """A name such as `decimal` or `array` stands for every type of that family."""
         exact = [name for name in names if name.lower() not in ("decimal", *sql.CONTAINERS)]
         try:
             allowed = map(sql.type_name, types.parsed(self.layers.frame.sparkSession, exact))
@@ -99,7 +99,7 @@ class _BatchScope(RowScope):
         used = [name for name in self.compiler.surroundings.names if name.lower() in words - {"batch"}]
         frames = {f"t{index}": self.reference(name, None) for index, name in enumerate(used, start=1)}
         tables = [f"{_braced(sql.name(name))} AS (SELECT * FROM {{t{at}}})" for at, name in enumerate(["batch", *used])]
-        # As a subquery it can only read: Spark would run a DROP or an INSERT at once.
+        # The query is wrapped as a subquery, which can only read. Spark would run a bare DROP or INSERT at once.
         body = _braced(sql.enclosed(at_time(text.rstrip().rstrip(";"), self.clock())))
         statement = f"WITH {', '.join(tables)} SELECT * FROM {body}"
         return lambda rows: rows.sparkSession.sql(

@@ -1,4 +1,4 @@
-"""Rules compiled to SQL, and the bit masks that record which of them each row broke."""
+"""Rules compiled to SQL, and the rule bits that record which of them each row broke."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Check:
     action: str = "quarantine"
     applies: str = "true"
     broken: str = "false"
-    fault: str | None = None  # A column with the reason why this row could not be judged. Such a row is quarantined.
+    fault: str | None = None  # A column that says why a row could not be judged. Such a row is quarantined.
     values: Mapping[str, str] = field(default_factory=dict)
     stop_above: str | int | None = None
     skipped: str | None = None
@@ -38,7 +38,7 @@ class Bit:
 
 @dataclass(frozen=True)
 class Marked:
-    """A check and its bits."""
+    """A check and its rule bits."""
 
     check: Check
     broken: Bit | None

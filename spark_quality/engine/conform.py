@@ -26,15 +26,15 @@ from spark_quality.sql.reading import at_time, column_paths
 
 class Batch:
     def __init__(self, frame: DataFrame, as_of: datetime, *, numbered: bool, carried: Sequence[str] = ()) -> None:
-        self.carried = carried  # Columns of ours that pass through untouched.
+        self.carried = carried  # These working columns pass through untouched.
         self.as_of = as_of
         self.arrived = StructType([field for field in frame.schema.fields if not is_ours(field.name)])
         _refuse_twins(self.arrived)
         self.columns = types.children(self.arrived)
-        self.originals = {name: sql.name(name) for name in self.columns}  # Where each arrived value is now.
-        self.faults: dict[str, list[str]] = defaultdict(list)  # Per column: working columns that say why it failed.
-        self._inherited: dict[str, list[str]] = defaultdict(list)  # Per computed column: the faults of its inputs.
-        self._sources: dict[str, list[str]] = {}  # Per computed or renamed column: the columns that it came from.
+        self.originals = {name: sql.name(name) for name in self.columns}  # SQL for each value as it arrived.
+        self.faults: dict[str, list[str]] = defaultdict(list)  # These working columns say why a column failed.
+        self._inherited: dict[str, list[str]] = defaultdict(list)  # The faults of each computed column's inputs.
+        self._sources: dict[str, list[str]] = {}  # The columns that each computed or renamed column came from.
         number = [f"monotonically_increasing_id() AS {ROW}"] if numbered else []
         self.layers = Layers(frame.selectExpr(*self.originals.values(), *carried, *number))
         self.malformed = f"{CORRUPT} IS NOT NULL" if CORRUPT in self.columns else "false"

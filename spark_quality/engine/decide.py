@@ -1,4 +1,4 @@
-"""The verdict: plain Python over frozen numbers."""
+"""Turn a batch's counts into a verdict, in plain Python."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Tally:
     evaluated: int
     failed: int
-    faulty: int = 0  # Of the failed: rows on which the rule could not be computed.
+    faulty: int = 0  # The number of failed rows on which the rule could not be computed.
 
 
 @dataclass(frozen=True)

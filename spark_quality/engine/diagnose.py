@@ -16,7 +16,7 @@ from spark_quality.spark.errors import safe_message
 
 @contextmanager
 def naming_the_cause(task: Task) -> Iterator[None]:
-    """An error from Spark in the block becomes one of ours, which says where it arose."""
+    """Turn an error from Spark in the block into a `SparkQualityError` that says where it arose."""
     try:
         yield
     except SparkQualityError:

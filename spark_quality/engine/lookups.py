@@ -22,7 +22,7 @@ class Surroundings:
 
     reference: Callable[[str], DataFrame]
     target: Callable[[], DataFrame | None]
-    names: Sequence[str] = ()  # Of the references.
+    names: Sequence[str] = ()  # The names of the references.
 
 
 def field_of(frame: DataFrame, name: str, owner: str) -> Field:

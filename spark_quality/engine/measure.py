@@ -14,7 +14,7 @@ from spark_quality.schema.working_columns import is_ours
 
 
 def measure(plan: Plan, snapshot: DataFrame, marked: DataFrame | None = None) -> Measured:
-    """`marked` has those of the rows that have a bit set. The others then only need counting."""
+    """Measure the batch. `marked`, if given, holds the rows with a rule bit set, and the rest are only counted."""
     routes = Routes(plan)
     rows = {"input": "true", **{name: getattr(routes, name) for name in Routes.COUNTED}}
     bits = {
@@ -24,7 +24,7 @@ def measure(plan: Plan, snapshot: DataFrame, marked: DataFrame | None = None) ->
     batch_checks = {batch_check.rule.name: batch_check.probe.aggregates for batch_check in plan.batch_checks}
     conditions = list(dict.fromkeys(condition for condition in conditions if condition != "false"))
     aggregates = list(dict.fromkeys(text for named in batch_checks.values() for text in named.values()))
-    # Most rows share a few patterns of bits, so the conditions are tested on those.
+    # Most rows share a few patterns of rule bits, so the conditions are tested once for each pattern.
     keys = [*plan.bits.columns, *(name for name in (plan.delete, plan.superseded) if is_ours(name))]
     patterns = (snapshot if marked is None else marked).groupBy(*keys).count()
     if marked is not None:  # All rows count as clean, and the marked ones are taken off again.

@@ -35,8 +35,8 @@ class Merging:
         self.order_is_stored = bool(self.order) and all(name.lower() in written for name in self.order)
         self.preimage = "(_change_type <=> 'update_preimage')" if batch.spelling("_change_type") else "false"
         self.delete, self.exists, self.stale = "false", "false", "false"
-        self.forced = "false"  # Rows that take effect whatever the order of the stored row.
-        self.kept: dict[str, str] = {}  # Per column that the batch lacks and a constraint reads: its stored value.
+        self.forced = "false"  # SQL for the rows that take effect whatever the order of the stored row.
+        self.kept: dict[str, str] = {}  # The stored value of each column that the batch lacks and a constraint reads.
         self.checks: list[Check] = []
         if target.delete_when:
             self.layers.put(dict.fromkeys(unsent, "NULL"))
@@ -65,7 +65,7 @@ class Merging:
             self.layers.settle().schema  # noqa: B018 (Spark Connect analyses only when asked.)
 
     def _release_lone_preimages(self) -> None:
-        """A preimage may delete its key only where the update gave the row another, and so left it no postimage."""
+        """A preimage may delete its key only if the update changed the row's key, so that the key has no postimage."""
         change = map(sql.name, [*self.keys, *filter(None, [self.batch.spelling("_commit_version")])])
         paired = self.layers.add(
             f"bool_or(_change_type <=> 'update_postimage') OVER (PARTITION BY {', '.join(change)})"
@@ -105,7 +105,7 @@ class Merging:
         return Check("merge_keys_not_null", "constraint", sentence, applies=applies, broken=broken, values=self._values)
 
     def resolve(self, going: str) -> tuple[list[Check], str]:
-        """Among the rows that are `going` to the target: checks for repeated keys, and SQL for the superseded rows."""
+        """Checks for keys that repeat among the rows `going` to the target, and SQL for the superseded rows."""
         copies = "PARTITION BY " + ", ".join([*map(sql.name, self.keys), f"CAST({going} AS INT)"])
         if not self.order:
             broken = self.layers.add(f"count(1) OVER ({copies})") + " > 1"

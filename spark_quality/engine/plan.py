@@ -48,7 +48,7 @@ class Plan:
     stored_order: list[Field] = field(default_factory=list)  # A merge's order, where the table holds it.
 
     def narrow(self) -> DataFrame:
-        """Only what is needed after the rules have run. Values as they arrived are kept for bad rows alone."""
+        """The frame with only the columns needed after the rules have run. Only bad rows keep their original values."""
         batch, bad = self.batch, self.bits.earned(*ACTIONS)
         items = [*map(sql.name, batch.columns), ROW, *batch.carried, *self.bits.columns]
         for name, column in batch.originals.items():
@@ -63,7 +63,7 @@ class Plan:
         return batch.layers.settle().selectExpr(*items)
 
     def marked(self, rows: DataFrame) -> DataFrame:
-        """Those with a bit set. A row that some rule only passed over keeps no values."""
+        """The rows that have a rule bit set. A row whose bits only say that a rule skipped it keeps no values."""
         bits, bad = self.bits.columns, self.bits.earned(*ACTIONS)
         rows = rows.where(sql.any_of(f"{mask} != 0" for mask in bits))
         if not any(item.unjudged for item in self.bits.marked):
@@ -164,7 +164,7 @@ def _lacking(task: Task, batch: Batch) -> Fit:
 def _unsent(task: Task, batch: Batch) -> list[str]:
     """The excluded columns that `delete_when` reads and the batch lacks. In JSON, often only a delete has its marker.
 
-    A stored column is never one: a partial update lacks those, and must not be taken for a delete.
+    The target's own columns are never listed: a partial update lacks them, and must not be taken for a delete.
     """
     target, settings = task.spec.target, task.spec.schema_policy
     computed = {name.lower() for name, column in settings.columns.items() if column.expr}
@@ -174,7 +174,10 @@ def _unsent(task: Task, batch: Batch) -> list[str]:
 
 
 def _refuse_mistyped_sensitive(task: Task, batch: Batch) -> None:
-    """A typo would mask nothing. A name that is unlike any column may be meant for other gates that share the list."""
+    """Refuse a name in `sensitive` that looks like a typo of a column, since that column's values would show.
+
+    A name that is unlike any column may be meant for other gates that share the list.
+    """
     schemas = [batch.arrived, batch.schema, *([task.stored.schema] if task.stored else [])]
     for name in task.spec.sensitive:
         if not any(find(schema, name) for schema in schemas):
@@ -219,7 +222,7 @@ def _conversion_checks(batch: Batch, compiler: Compiler, merging: Merging | None
 
 
 def _add_target_rules(task: Task, plan: Plan, merging: Merging | None) -> None:
-    """These stages judge only rows that no rule has turned away, so a `drop` rule still drops."""
+    """Add the target's checks. They judge only rows that no rule has turned away, so a `drop` rule still drops."""
     assert task.spec.target is not None
     batch, bits = plan.batch, plan.bits
     going, new = f"NOT {bits.blocked}", "true"

@@ -12,7 +12,7 @@ from spark_quality.sql.fields import find
 
 
 def earlier_verdict(batch: Batch, rule: NeighbourRule) -> Check:
-    """The record's neighbours are gone, and the other replayed records cannot stand in for them."""
+    """A check that repeats a rule's earlier verdict, since a replay lacks the record's original neighbours."""
     values = {item.label: item.shown for name in rule._subjects() if (item := find(batch.schema, name))}
     stands = f"array_contains({STILL_BROKEN}, {sql.text(rule.name)})"
     return Check(rule.name, rule.check, rule._message(), rule.action, applies=stands, broken="true", values=values)

@@ -39,9 +39,9 @@ class Compiler:
     fit: Fit
     spec: GateSpec
     surroundings: Surroundings
-    keys: Collection[str] = ()  # A merge's keys, and SQL for its rows that are judged on those alone or not at all.
-    keys_only: str = "false"
-    unjudged: str = "false"
+    keys: Collection[str] = ()  # A merge's keys.
+    keys_only: str = "false"  # SQL for the rows of a merge that are judged on their keys alone.
+    unjudged: str = "false"  # SQL for the rows of a merge that are not judged at all.
     conditions: dict[str, str] = field(default_factory=dict)  # Working columns that must be boolean, and their rules.
     joined: dict[object, str] = field(default_factory=dict)
 
@@ -197,7 +197,7 @@ class RowScope:
             stored = stored.where(f"CAST({sql.enclosed(self.batch.guarded(where).value)} AS BOOLEAN)")
         theirs = [find(stored.schema, key.label) for key in keys]
         if None in theirs:
-            return "false"  # A column that this batch adds.
+            return "false"  # This batch adds a key column, so no stored row can match.
         pairs = [lookups.comparable(key, other) for key, other in zip(keys, theirs, strict=True) if other]
         if not target.is_keyed:
             return f"({lookups.look_up(self.layers, stored, pairs, ['count(1)'], '<=>')[0]} IS NOT NULL)"

@@ -28,8 +28,9 @@ def read_and_lacking(batch: Batch, fit: Fit, stored: StoredTable | None) -> list
 def checks(
     batch: Batch, fit: Fit, target: Target, stored: StoredTable | None, applies: str, new: str, kept: Mapping[str, str]
 ) -> list[Check]:
-    """`applies` is SQL for the rows on their way to the target, and `new` for those that update no stored row.
+    """The checks that the target demands.
 
+    `applies` is SQL for the rows on their way to the target, and `new` for those that update no stored row.
     `kept` has the stored values that an update leaves in place.
     """
     conditions = {}
@@ -81,7 +82,7 @@ def _fill(batch: Batch, lacking: list[StructField], new: str, kept: Mapping[str,
 
 
 def _condition(batch: Batch, name: str, text: str, sentence: str, applies: str) -> Check:
-    """Delta reads a NULL result as a violation."""
+    """A check that a condition is true. A NULL result is a violation, as it is in Delta."""
     with analysing(f"target.{name}"):
         holds = batch.layers.add(f"IF({applies}, {sql.is_true(sql.enclosed(batch.guarded(text).value))}, true)")
         if name == "replace_where":

@@ -1,4 +1,4 @@
-"""What it means to accept the anomalies of one series."""
+"""Work out which readings to store when someone accepts the anomalies of one series."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ _AUTO_COLUMNS = 50
 
 
 def expanded(spec: GateSpec, columns: Mapping[str, DataType]) -> list[Monitor]:
-    """A monitor that the gate names itself wins."""
+    """The gate's single monitors. One that the gate lists itself wins over a generated one of the same name."""
     found = {monitor.name.lower(): monitor for monitor in spec.monitors if not monitor.is_a_pattern}
     for pattern in (monitor for monitor in spec.monitors if monitor.is_a_pattern):
         shared = pattern.model_dump(exclude_unset=True, exclude={"name", "metric", "columns_matching"})

@@ -17,7 +17,7 @@ from spark_quality.monitors.settings import Monitor
 
 BASELINE = "kind IN ('write', 'backfill') AND status = 'succeeded'"
 ACCEPT = "kind = 'accept'"
-_FEWEST_KEPT = 100  # However old they are.
+_FEWEST_KEPT = 100  # This many of a series' newest readings are loaded, however old they are.
 
 
 def entry(monitor: Monitor, zone: str, reading: Reading, finding: str | None = None) -> Metric:
@@ -35,7 +35,7 @@ def reading(row: Row) -> Reading:
 
 
 def latest(records: DataFrame) -> DataFrame:
-    """The newest reading of each bucket or run, with its `age` in readings. Acceptances stand apart."""
+    """The newest reading of each bucket or run, with its `age` in readings. Acceptances are counted separately."""
     series = f"PARTITION BY series, segment, {ACCEPT}"
     version = f"row_number() OVER ({series}, at ORDER BY finished_at DESC) AS version"
     readings = records.selectExpr("kind", "status", "finished_at", "inline(metrics)").selectExpr("*", version)
@@ -46,7 +46,7 @@ def latest(records: DataFrame) -> DataFrame:
 
 
 def pasts(records: DataFrame, monitors: Sequence[Monitor], zone: str) -> Mapping[str, Past]:
-    """By series. The training period is counted back from the last reading that was no anomaly."""
+    """The stored past of each series. The training period is counted back from the last reading that was no anomaly."""
     periods = {monitor.series(zone): int(monitor.detector().period.total_seconds()) for monitor in monitors}
     period = sql.first_case(((f"series = {sql.text(key)}", str(value)) for key, value in periods.items()), "NULL")
     within = f"timestampdiff(SECOND, CAST(at AS TIMESTAMP_NTZ), CAST(anchor AS TIMESTAMP_NTZ)) <= {period}"

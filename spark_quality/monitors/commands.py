@@ -141,7 +141,7 @@ def check(spark: SparkSession, spec: GateSpec, as_of: datetime | None) -> RunRes
 
 
 def _arrival(visit: _Visit) -> RuleResult:
-    """Each gap between runs stands at its start, so that the long one after a Friday is a rhythm."""
+    """Judge the time since the last run. A gap is dated by its start, so a long one after each Friday is a rhythm."""
     landed = views.runs(visit.spark, visit.spec).where("kind = 'write' AND status = 'succeeded'")
     newest = landed.selectExpr("unix_seconds(as_of) AS at").distinct().orderBy(desc("at")).limit(500).collect()
     seconds = [*sorted(row.at for row in newest if row.at < visit.as_of.timestamp()), visit.as_of.timestamp()]
@@ -164,7 +164,7 @@ def _by_segment(readings: Sequence[Reading]) -> list[list[Reading]]:
 
 
 def accept(spark: SparkSession, spec: GateSpec, name: str | None, segment: str | None, *, once: bool) -> list[str]:
-    """Returns the names of the monitors that had something to accept."""
+    """Accept the latest anomalies, and return the names of the monitors that had any."""
     visit = _Visit(spark, spec, "accept", None)
     judged = "verdict IN ('normal', 'anomalous', 'accepted', 'level') AND age <= 100"
     rows = baselines.latest(views.runs(spark, spec)).where(judged).collect()

@@ -17,7 +17,7 @@ Kind = Literal["count", "rate", "shift", "number"]
 
 FEWEST = 7
 _MOST = 1500
-_CREEP = 21  # The points that it takes to tell a creep from noise.
+_CREEP = 21  # This many points are needed to tell a slow creep from noise.
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Detector:
         return self._sampled(Band(back(found.expected), back(low), back(high)), point)
 
     def _baseline(self, history: Sequence[Point]) -> list[Point]:
-        """Counted back from the last normal point, so that no incident outlasts the baseline.
+        """The points to learn from, counted back from the last normal one so that no incident outlasts the baseline.
 
         An hour or weekday that is mostly unusual, with normal points in between, is a rhythm and not an incident.
         """

@@ -16,7 +16,7 @@ def skipped(monitor: Monitor, reason: str) -> RuleResult:
 
 
 def result(monitor: Monitor, outcome: Outcome) -> RuleResult:
-    """Its message reaches errors and alerts, so it names no segment and no value of a single row."""
+    """A monitor's result. The message reaches errors and alerts, so it names no segment and no single row's value."""
     if not outcome.judged:
         return skipped(monitor, outcome.lacking)
     unusual = [item for item in outcome.judged if item.verdict == "anomalous"]

@@ -1,7 +1,7 @@
 """What a series should do next, and how far such forecasts have missed before.
 
-It is exponential smoothing of a level and of an offset for each hour or weekday. The rhythm and the speed of learning
-are those that would have forecast the history best.
+The model is exponential smoothing of a level and of an offset for each hour or weekday. The rhythm and the speed of
+learning are those that would have forecast the history best.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ _SHORT = 14  # Among fewer misses a weekend looks like an outlier, so none is di
 _OWN_NOISE = 6  # The number of misses at which a slot's own noise counts as much as that of all.
 _STALEST = 7
 _CLIP = 2.5
-_HALF_LIFE = 7  # In points, or in days where those hold more points.
+_HALF_LIFE = 7  # The half-life of a miss's weight is this many points, or this many days if that is longer.
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Forecast:
 
 @dataclass(frozen=True)
 class _Fit:
-    levels: list[float]  # After each point.
+    levels: list[float]  # The level after each point.
     flat: dict[int, float]  # Each point that could be forecast, without its rhythm.
     offset: float
     slots: Sequence[tuple[Hashable, ...]]
@@ -63,7 +63,7 @@ def spacing(times: Sequence[datetime]) -> timedelta:
 
 
 def best(times: Sequence[datetime], values: Sequence[float], at: datetime, season: str, steps: int) -> Forecast | None:
-    """`steps` is how many points `at` lies ahead of the history. None where a given rhythm has too few points."""
+    """The forecast for `at`, which lies `steps` points ahead, or None if the given season has too few points."""
     candidates = _DENSE if spacing(times) < timedelta(hours=20) else _DAILY
     # Recent misses say more about the next one.
     half_life = max(_HALF_LIFE, sum(moment > times[-1] - timedelta(_HALF_LIFE) for moment in times))
@@ -91,7 +91,10 @@ def best(times: Sequence[datetime], values: Sequence[float], at: datetime, seaso
 def _fitted(
     values: Sequence[float], slots: Sequence[tuple[Hashable, ...]], level_speed: float, offset_speed: float
 ) -> _Fit | None:
-    """`slots` has one more entry than `values`, for the judged point. Until a speed takes over, it learns a mean."""
+    """Fit the model at the given speeds. The first points are simply averaged, until a speed takes over.
+
+    `slots` has one more entry than `values`, for the judged point.
+    """
     level, levels, flat = values[0], [], {}
     offsets: dict[Hashable, float] = {}
     seen: Counter[Hashable] = Counter()
@@ -118,6 +121,6 @@ def _mean(values: dict[int, float], weights: Sequence[float]) -> float:
 
 
 def _squares(misses: dict[int, float]) -> dict[int, float]:
-    """An outlier that was never judged counts as no more than a large miss."""
+    """The squared misses, capped so that an outlier that was never judged counts as no more than a large miss."""
     limit = _CLIP * 1.4826 * median(map(abs, misses.values())) if len(misses) >= _SHORT else 0.0
     return {at: min(abs(miss), limit or inf) ** 2 for at, miss in misses.items()}

@@ -23,7 +23,7 @@ def _averaged(old: Sequence[float], new: Sequence[float]) -> Parts:
 
 
 def _pooled(old: Sequence[float], new: Sequence[float]) -> Parts:
-    """The variances of two populations, whose means stand third."""
+    """Pool the variances of two populations. The parts of each are its row count, variance and mean."""
     rows, variance, mean = _averaged(old, new)
     return rows, (variance or 0) + (new[2] - old[2]) ** 2 * old[0] * new[0] / (old[0] + new[0]) ** 2, mean
 
@@ -42,7 +42,10 @@ def _deviation(parts: Sequence[float]) -> float | None:
 
 @dataclass(frozen=True)
 class Metric:
-    """`reads` is what the monitor's column or expression must be, and `each` makes of it what the aggregates take."""
+    """How a metric is computed.
+
+    `reads` is what the monitor's column or expression must be, and `each` turns that value into the aggregates' input.
+    """
 
     reads: Input
     kind: Kind
@@ -54,7 +57,7 @@ class Metric:
 
     @property
     def shows_values(self) -> bool:
-        """Whether its figure, on few rows, gives a row's value away."""
+        """Whether the metric's figure, on few rows, gives a row's value away."""
         return (self.reads, self.kind) == ("number", "number")
 
     def merged(self, old: Parts | None, new: Parts) -> Parts:

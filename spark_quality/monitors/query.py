@@ -29,12 +29,12 @@ KINDS = {"number": sql.NUMBERS, "text": ("string",), "condition": ("boolean",), 
 
 
 class Unmeasured(Exception):
-    """The monitor is skipped, for this reason."""
+    """The monitor is skipped, and the message says why."""
 
 
 @dataclass
 class Measurements:
-    """Per monitor: the parts of each segment and bucket number, or else why there are none."""
+    """Each monitor's parts by segment and bucket number, or else the reason why the monitor was skipped."""
 
     parts: dict[str, dict[tuple[str, int | None], Parts]] = field(default_factory=lambda: defaultdict(dict))
     skipped: dict[str, str] = field(default_factory=dict)
@@ -86,7 +86,7 @@ class _Reader:
         return ConfigError(f"Monitor {self.monitor.name}: {reason}")
 
     def _column(self, name: str) -> tuple[str, str]:
-        """Its SQL, and the family of its type."""
+        """SQL for a column, and the family of its type."""
         if (found := find(self.plan.batch.schema, name)) is None:
             if find(self.plan.fit.table, name):
                 raise Unmeasured(f"the batch lacks the column {name}")
@@ -96,7 +96,7 @@ class _Reader:
         return found.value, sql.kind(found.dtype)
 
     def _expression(self, text: str) -> tuple[str, str]:
-        """A row on which it cannot be computed gives NULL."""
+        """SQL for an expression, which is NULL on a row where it cannot be computed, and the family of its type."""
         with analysing(f"Monitor {self.monitor.name}"):
             value = sql.enclosed(self.plan.batch.guarded(text).value)
             return value, sql.kind(self.plan.batch.layers.frame.selectExpr(value).schema.fields[0].dataType)
@@ -108,7 +108,7 @@ class _Reader:
         return f"IF({any_set([marked.unjudged])}, NULL, {marked.failed})", "boolean"
 
     def _wall_clock(self, value: str, kind: str) -> str:
-        """In seconds since 1970."""
+        """SQL for a date or timestamp on the gate's wall clock, in seconds since 1970."""
         if kind not in sql.TIMES:
             raise self._refused(f"it needs a date or a timestamp, not {kind}. See schema.columns")
         if kind == "timestamp":

@@ -17,11 +17,11 @@ from spark_quality.monitors.metrics import METRICS, Parts
 from spark_quality.monitors.settings import Monitor
 from spark_quality.rules import durations
 
-MOST_POINTS = 3000  # Of one monitor in one run. They travel in the target's commit.
-MOST_OF_A_TABLE = 40_000  # The same for a look at the whole target: a week of hours for each of 200 segments.
+MOST_POINTS = 3000  # The most points of one monitor in one run. The target's commit has to carry them.
+MOST_OF_A_TABLE = 40_000  # The limit when the entire target is read: a week of hours for each of 200 segments.
 _LONG_GAP = timedelta(45)
 _RETRY_WITHIN = timedelta(7)
-_MOST_JUDGED = 60  # Of one series in one run. Older points only join the baseline.
+_MOST_JUDGED = 60  # One run judges at most this many points of a series. Older points only join the baseline.
 
 Key = tuple[str, datetime]  # A segment, or "" where there are none, and a time on the gate's wall clock.
 
@@ -46,7 +46,10 @@ class Reading:
 
 @dataclass(frozen=True)
 class Past:
-    """`accepted` are anomalies that someone has called right. Those in `levels` also moved the level for good."""
+    """The stored readings of a series.
+
+    `accepted` holds the anomalies that someone has accepted, and `levels` the new levels that acceptances have set.
+    """
 
     readings: Sequence[Reading] = ()
     accepted: Sequence[Reading] = ()
@@ -65,8 +68,8 @@ class Occasion:
 
 @dataclass(frozen=True)
 class Outcome:
-    readings: list[Reading]  # To store.
-    judged: list[Reading]  # The new verdicts among them.
+    readings: list[Reading]  # The readings to store.
+    judged: list[Reading]  # The readings that got a new verdict.
     lacking: str
     closed: datetime | None = None  # The last complete bucket.
 
@@ -103,7 +106,7 @@ class _Advance:
         return Outcome(readings, judged, self.lacking, self.closed)
 
     def _per_run(self, measured: Mapping[Key, Parts]) -> dict[Key, Reading]:
-        """A segment that has gone has no rows."""
+        """A reading for each segment of this run. A known segment that the batch lacks counts as having no rows."""
         segments = {"", *(segment for segment, _ in self.known)}
         empty = {(segment, self.occasion.now): (0.0,) for segment in segments if self._counts_nothing(segment)}
         return {key: Reading(*key, parts, verdict="learning") for key, parts in {**empty, **measured}.items()}
@@ -113,7 +116,7 @@ class _Advance:
 
     def _with_buckets(self, buckets: Buckets, measured: Mapping[Key, Parts]) -> dict[Key, Reading]:
         due = {key: item for key, item in self.known.items() if item.verdict == "filling"}
-        has_rows = False  # Other than a few late ones.
+        has_rows = False  # Whether the batch has rows other than a few late ones.
         for key, parts in self._without_stragglers(buckets, measured).items():
             old = None if self.occasion.replaces else self.known.get(key)
             old = old if old and old.parts[0] else None
@@ -135,8 +138,11 @@ class _Advance:
         return {key: replace(item, verdict="learning") if item.at <= edge else item for key, item in due.items()}
 
     def _without_stragglers(self, buckets: Buckets, measured: Mapping[Key, Parts]) -> dict[Key, Parts]:
-        """A few late rows from before a series began are not the whole of their buckets, and a block of rows from
-        long before, as on a default date, is not its beginning."""
+        """Leave out the buckets from before the series began.
+
+        A few late rows do not fill their buckets, and a block of rows from long before, as on a default date, is not
+        the beginning of the series.
+        """
         sizes = {key: parts[0] or 0 for key, parts in measured.items()}
         largest, starts = defaultdict[str, float](float), defaultdict[str, set[datetime]](set)
         for (segment, _), size in sizes.items():
@@ -171,7 +177,7 @@ class _Advance:
         return min(by_clock, newest + (not has_rows))
 
     def _exists(self, moment: datetime) -> bool:
-        """Summer time skips an hour."""
+        """Whether this time occurs on the gate's wall clock, where summer time skips an hour."""
         zone = self.occasion.zone
         return moment.replace(tzinfo=zone).astimezone(timezone.utc).astimezone(zone).replace(tzinfo=None) == moment
 
@@ -209,7 +215,7 @@ class _Advance:
         return points
 
     def _moved(self, points: Sequence[Point], level: Reading) -> list[Point]:
-        """The history keeps its rhythm and its noise at an accepted level.
+        """Move the history to an accepted level, keeping its rhythm and its noise.
 
         Scaling up from a level near zero would turn its noise into a band that holds anything, so that is shifted.
         """
@@ -237,7 +243,10 @@ class _Advance:
         return [replace(point, value=distance(point.at)) for point in history], replace(item, value=distance(item.at))
 
     def _is_accepted(self, item: Reading) -> bool:
-        """The same bucket, or a held batch that is tried again soon. Once that has landed, the acceptance is spent."""
+        """Whether an acceptance covers the reading: it is for the same bucket, or for a stopped batch retried soon.
+
+        Once the retried batch has landed, the acceptance is spent.
+        """
         accepted = [other for other in self.past.accepted if _alike(other, item)]
         if self.buckets:
             return any(other.at == item.at for other in accepted)

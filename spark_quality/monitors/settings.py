@@ -88,7 +88,7 @@ class Monitor(Settings):
 
     @property
     def is_a_pattern(self) -> bool:
-        """Whether it stands for several monitors, which the columns decide."""
+        """Whether this entry stands for several monitors, which depend on the batch's columns."""
         return self.metric == "auto" or self.columns_matching is not None
 
     def series(self, zone: str) -> str:

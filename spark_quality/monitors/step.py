@@ -76,7 +76,7 @@ def judge_batch(
 def _measured(
     spec: GateSpec, plan: Plan, rows: DataFrame, monitors: Sequence[Monitor], most: int
 ) -> query.Measurements:
-    """They share one query, so after an error those with SQL of the user's are tried alone."""
+    """Measure the monitors in one query. After an error, each one with the user's SQL is tried alone, to name it."""
     try:
         return query.measure(spec, plan, rows, monitors, most)
     except SparkQualityError:

@@ -40,7 +40,7 @@ _COPIES = (
 
 
 def for_replay(spec: GateSpec) -> GateSpec:
-    """The same gate, adding to the target and keeping whatever does not pass."""
+    """A copy of the gate that never overwrites the target, and keeps every record that does not pass."""
     rules = []
     for rule in (rule for rule in spec.rules if isinstance(rule, RowRule)):
         changes = {"stop_above": None, "action": "quarantine" if rule.action == "drop" else rule.action}

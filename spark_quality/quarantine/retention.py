@@ -71,14 +71,14 @@ def purge(spark: SparkSession, spec: GateSpec, older_than: timedelta, *, pending
 
 
 def erase(spark: SparkSession, spec: GateSpec, where: str) -> Removed:
-    """Looks at every stored record, whatever its status, and at corrections too."""
+    """Delete the stored records that match, whatever their status. A match in a correction counts too."""
     if where is None:
         raise ConfigError("An erasure needs a where.")
     tables = GateTables(spark, spec)
     selection.caught_up(tables)
     sampled = ("attempt_id", "run_id", "started_at AS recorded_at", "record_schema", f"explode({_SAMPLES}) AS record")
     samples = tables.runs.rows().selectExpr(*sampled).withColumn("record_id", expr("sha2(record, 256)"))
-    # One frame for all, so that a column that only some records have is NULL in the others.
+    # All records go into one frame, so that a column that only some records have is NULL in the others.
     places = [*(_versions(table) for table in tables.sides), samples]
     columns = ("record_id", "run_id", "attempt_id", "recorded_at", "record", "record_schema")
     everything = places[0].select(*columns)
@@ -86,7 +86,7 @@ def erase(spark: SparkSession, spec: GateSpec, where: str) -> Removed:
         everything = everything.union(place.select(*columns))
     found = selection.matching(spec, everything, where).select("record_id").distinct()
     if any(spec.is_sensitive(".".join(path)) for path in column_paths(where) if _holds(samples, path[0])):
-        # A masked sample cannot be told from another, so all go.
+        # Samples with redacted values cannot be told apart, so all of them are erased.
         found = found.union(samples.where(f"contains(record, {sql.text(MASK)})").select("record_id"))
     guilty = samples.join(found, "record_id", "left_semi")
     gone = guilty.groupBy("attempt_id").agg(expr("collect_list(record) AS gone"))

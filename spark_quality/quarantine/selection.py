@@ -20,7 +20,7 @@ from spark_quality.sql.reading import condition
 
 def _under_both_names(records: DataFrame, renames: Mapping[str, str]) -> DataFrame:
     """A renamed column answers to each of its names, whichever of them a record was stored with."""
-    for pair in (*renames.items(), *reversed(list(renames.items()))):  # There and back, for a chain of renames.
+    for pair in (*renames.items(), *reversed(list(renames.items()))):  # Two passes cover a chain of renames.
         found = [field for name in pair if (field := find(records.schema, name)) and len(field.steps) == 1]
         if found and all(field.label.lower() in map(str.lower, pair) for field in found):
             alike = found[0].dtype == found[-1].dtype
@@ -47,7 +47,7 @@ def matching(spec: GateSpec, rows: DataFrame, where: str | None) -> DataFrame:
 
 
 def pending(spark: SparkSession, spec: GateSpec, where: str | None, *, afresh: bool = False) -> DataFrame:
-    """Each `record` is as its last correction left it, or with `afresh` as it arrived."""
+    """The pending records that match, each as its last correction left it, or with `afresh` as it arrived."""
     rows = views.stored_rows(spark, spec, "quarantine").where("status = 'pending'")
     if afresh:
         values = dict.fromkeys(("correction", "correction_schema"), "CAST(NULL AS STRING)")

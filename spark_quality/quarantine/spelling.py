@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 
 def closest(value: str | None, choices: Sequence[str]) -> str | None:
-    """None where nothing is close, or where two choices are equally close."""
+    """The choice closest to the value, or None if no choice is close or two are equally close."""
     plain = (value or "").strip().casefold()
     by_plain: dict[str, list[str]] = {}
     for choice in choices:
@@ -20,7 +20,7 @@ def closest(value: str | None, choices: Sequence[str]) -> str | None:
 
 
 def _distance(one: str, other: str) -> float:
-    """Edits from one text to the other. Swapping two neighbours is the likeliest slip, and costs a little less."""
+    """The edit distance between two texts. Swapping two neighbours is the likeliest slip, and costs a little less."""
     rows: list[list[float]] = [list(range(len(other) + 1))]
     for i, mine in enumerate(one, start=1):
         row: list[float] = [i]

@@ -1,4 +1,4 @@
-"""A CSV file that survives a spreadsheet. A cell that one would reinterpret is exported behind an apostrophe."""
+"""A CSV file that survives a spreadsheet. Cells that a spreadsheet would reinterpret get a leading apostrophe."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def looks_reformatted(cell: str, exported: str | None) -> bool:
 
 
 def write(path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Sequence[str | None]]) -> None:
-    """The byte-order mark makes Excel read it as UTF-8. An existing file may hold edits, so it is never replaced."""
+    """Write a new CSV file, with a byte-order mark for Excel. An existing file may hold edits, and is not replaced."""
     try:
         with open(path, "x", encoding="utf-8-sig", newline="") as file:
             csv.writer(file, quoting=csv.QUOTE_ALL).writerows(map(protected, row) for row in (header, *rows))
