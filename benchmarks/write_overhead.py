@@ -19,20 +19,20 @@ from spark_quality.spark import local_spark
 GATE = Path(__file__).with_name("orders.yml")
 
 
-def append(frame, path):
-    frame.write.format("delta").mode("append").save(str(path))
+def append(frame, path, **options):
+    frame.write.format("delta").mode("append").options(**options).save(str(path))
 
 
-def by_hand(batch, path):
-    """The usual job: persist, count, and write three tables."""
+def by_hand(batch, path, **marker):
+    """The usual job: persist, count, and write three tables. With a marker on each write, a retry is safe."""
     broken = {action: " OR ".join(f"NOT ({rule})" for rule in own) for action, own in orders.CONDITIONS.items()}
     cases = " ".join(f"WHEN {broken[key]} THEN '{key}'" for key in ("stop", "quarantine", "drop", "flag", "warn"))
     judged = batch.withColumn("outcome", F.expr(f"CASE {cases} ELSE 'pass' END")).persist()
     if "stop" in dict(judged.groupBy("outcome").count().collect()):
         sys.exit("A stop rule failed.")
-    append(judged.where("outcome = 'quarantine'"), f"{path}_quarantine")
-    append(judged.where("outcome = 'flag'"), f"{path}_flagged")
-    append(judged.where("outcome NOT IN ('quarantine', 'drop')"), path)
+    append(judged.where("outcome = 'quarantine'"), f"{path}_quarantine", **marker)
+    append(judged.where("outcome = 'flag'"), f"{path}_flagged", **marker)
+    append(judged.where("outcome NOT IN ('quarantine', 'drop')"), path, **marker)
     judged.unpersist(True)
 
 
@@ -49,7 +49,7 @@ def check_routing(spark, table, rows, bad):
         sys.exit(f"The tables of {table} hold {found}, but should hold {expected}.")
 
 
-def twenty_rules(spark, folder, rows, rounds, warm_up, *, bad=1, hand=False, stream=False):
+def twenty_rules(spark, folder, rows, rounds, warm_up, *, bad=1, hand=False, small=False):
     batch, ids = stored(orders.rows(spark, rows, bad), folder), count()
     gate = sq.Gate.from_yaml(GATE, {"lake": f"{folder}/gate"})
     contestants = {
@@ -60,7 +60,11 @@ def twenty_rules(spark, folder, rows, rounds, warm_up, *, bad=1, hand=False, str
         keeping = sq.Gate.from_dict({"extends": [str(GATE)], "snapshot": "local"}, {"lake": f"{folder}/snapshot"})
         contestants["snapshot"] = lambda: keeping.write(batch, run_id=str(next(ids)))
         contestants["hand"] = lambda: by_hand(batch, f"{folder}/hand/orders")
-    if stream:
+    if small:
+        turns = count()
+        contestants["idempotent"] = lambda: by_hand(
+            batch, f"{folder}/idempotent/orders", txnAppId="job", txnVersion=next(turns)
+        )
         # A query with no rows leaves a checkpoint. Its batches are then handed over as Spark would hand them.
         handler = sq.Gate.from_yaml(GATE, {"lake": f"{folder}/micro-batch"}).foreach_batch(checkpoint=f"{folder}/at")
         query = spark.readStream.format("rate").option("rowsPerSecond", 1).load().writeStream.format("noop")
@@ -109,7 +113,7 @@ def commands(_, folder):
 CASES = {
     "large": lambda spark, folder: twenty_rules(spark, folder, 3_000_000, 3, 2, hand=True),
     "half-bad": lambda spark, folder: twenty_rules(spark, folder, 3_000_000, 2, 2, bad=25),
-    "small": lambda spark, folder: twenty_rules(spark, folder, 10_000, 7, 3, stream=True),
+    "small": lambda spark, folder: twenty_rules(spark, folder, 10_000, 7, 3, small=True),
     "wide": many_rules,
     "huge": lambda spark, folder: twenty_rules(
         spark, folder, 30_000_000, 1, 0

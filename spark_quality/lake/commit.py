@@ -8,10 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from spark_quality.lake import claims, ledger, leftovers, modes, recovery
+from spark_quality.lake import claims, ledger, leftovers, modes, recovery, watermarks
 from spark_quality.lake.delivery import Delivery, TargetRows
 from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.record import RunRecord
+from spark_quality.lake.side_tables import SideTable
+from spark_quality.lake.table import Marker
 from spark_quality.lake.tables import GateTables
 from spark_quality.spark.errors import safe_message
 from spark_quality.spark.threads import side_by_side
@@ -27,10 +29,14 @@ def land(delivery: Delivery, state: Ledger) -> tuple[RunRecord, Ledger]:
     _store_side_rows(delivery, state.tables)
     if delivery.target is None:
         return _land_without_target(delivery, state.tables), state
+    untidy, marks = watermarks.checked(state, delivery.record, may_have_rivals=delivery.may_have_rivals)
+    record = replace(delivery.record, watermarks=marks, markers_expire=state.markers_expire)
     state = _prepare_target(delivery.target, state)
-    winner, state = _write_target(delivery, delivery.target, state)
+    winner, state = _write_target(record, delivery.marker, delivery.target, state)
+    if winner.attempt_id != record.attempt_id or state.landed:
+        untidy = state.tables.sides  # This attempt's own rows must go, or those of the run that it repeats.
     try:
-        state = _finish(delivery, winner, state)
+        state = _finish(winner, untidy, state)
     except Exception as error:
         log.warning("The run has landed. The next run will store its record: %s", safe_message(error))
     return winner, state
@@ -55,15 +61,17 @@ def _prepare_target(rows: TargetRows, state: Ledger) -> Ledger:
     return state
 
 
-def _write_target(delivery: Delivery, rows: TargetRows, state: Ledger) -> tuple[RunRecord, Ledger]:
+def _write_target(
+    record: RunRecord, marker: Marker | None, rows: TargetRows, state: Ledger
+) -> tuple[RunRecord, Ledger]:
     """This commit is the run. The target's history then says which attempt made it."""
-    target, record, failure = state.tables.target, delivery.record, None
+    target, failure = state.tables.target, None
     try:
-        modes.write(target, rows, record, delivery.marker)
+        modes.write(target, rows, record, marker)
     except Exception as error:
         failure = error  # An error does not prove that nothing was committed.
     state = ledger.with_new_commits(state)
-    if not (_winner(record, state.unrecorded) or failure or delivery.marker):
+    if not (_winner(record, state.unrecorded) or failure or marker):
         target.seal(record, None)  # Delta commits nothing for a write that changes nothing.
         state = ledger.with_new_commits(state)
     if winner := _winner(record, state.unrecorded):
@@ -72,16 +80,15 @@ def _write_target(delivery: Delivery, rows: TargetRows, state: Ledger) -> tuple[
         raise failure
     # Delta knew the marker, and the commit that brought it is older than this attempt or has left the log.
     known = _winner(record, ledger.recorded(state.tables, record.run_id))
-    return known or recovery.store_lost_record(state, record, delivery.marker), state
+    return known or recovery.store_lost_record(state, record, marker), state
 
 
-def _finish(delivery: Delivery, winner: RunRecord, state: Ledger) -> Ledger:
+def _finish(winner: RunRecord, untidy: Sequence[SideTable], state: Ledger) -> Ledger:
     """Store the record, and remove the side rows of the attempts that lost."""
     tables = state.tables
     log.info("Storing the run record")
     tasks: list[Callable[[], Any]] = [partial(ledger.caught_up, state)]
-    if delivery.may_have_rivals:
-        tasks += leftovers.removals(tables.sides, [*state.landed, winner])
+    tasks += leftovers.removals(untidy, [*state.landed, winner])
     after: Ledger = side_by_side(tables.spark, tasks)[0]
     if winner.replaces:
         leftovers.supersede_overwritten(tables)

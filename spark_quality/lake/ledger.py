@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 
 from spark_quality import sql
 from spark_quality.lake.history import Commit
@@ -16,12 +17,16 @@ from spark_quality.lake.side_tables import AS_JSON
 from spark_quality.lake.table import Marker
 from spark_quality.lake.tables import GateTables
 from spark_quality.schema.stored import StoredTable
+from spark_quality.spark import delta_log
 from spark_quality.spark.threads import side_by_side
 
 # SQL over the rows of the runs table.
 LANDED = "status = 'succeeded' AND kind IN ('write', 'replay')"
 REPLAY_NUMBER = f"IF(kind = 'replay', try_cast(substr(run_id, {len(REPLAY) + 1}) AS BIGINT), NULL)"
 IS_LATEST = "revision = max(revision) OVER (PARTITION BY run_id)"  # Among landed records, no rerun has followed it.
+
+# A run with no id gets one of the first form, and a micro-batch one of the second. Neither has a marker of its own.
+_GIVEN_BY_A_GATE = re.compile(r"\d{8}T\d{6}-[\da-f]{12}|[\da-f-]{36}/\d+")
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Ledger:
     recorded_up_to: int = -1  # The gate's commits up to this version of the target are in the runs table.
     commits: tuple[Commit, ...] = ()  # The target's commits after that version.
     landed: tuple[RunRecord, ...] = ()  # The landed records of the run id that was asked for, oldest revision first.
+    previous: RunRecord | None = None  # The newest recorded run, if its commit is still in the log.
 
     @property
     def unrecorded(self) -> list[RunRecord]:
@@ -46,49 +52,92 @@ class Ledger:
         return list(found.values())
 
     @property
+    def markers_expire(self) -> bool:
+        """Whether a run may have landed although the target lacks its marker."""
+        is_set = self.target is not None and "delta.setTransactionRetentionDuration" in self.target.properties
+        return is_set or (self.previous is not None and self.previous.markers_expire)
+
+    @property
     def next_revision(self) -> int:
         return self.landed[-1].revision + 1 if self.landed else 0
 
 
-def read(tables: GateTables, run_id: str | None = None, *, for_writing: bool = False) -> Ledger:
-    """Read the target and the runs table. `for_writing` also refuses side tables that this release must not write."""
-
-    def describe() -> StoredTable | None:
-        for table in tables.sides if for_writing else ():
-            table.exists()
-        return tables.target.describe()
-
-    steps: list[Callable[[], Any]] = [describe, lambda: _recorded(tables, run_id)]
-    target, (versions, records) = side_by_side(tables.spark, steps)
+def read(tables: GateTables, run_id: str | None = None) -> Ledger:
+    """Read the target and the runs table, with the landed records of a run id."""
+    steps: list[Callable[[], Any]] = [tables.target.describe, lambda: _summary(tables, run_id)]
+    target, by_target = side_by_side(tables.spark, steps)
+    records = recorded(tables, str(run_id)) if any(row.has_run for row in by_target.values()) else []
     if any(record.target_id not in (None, target and target.id) for record in records):
         target = tables.target.describe()  # A parallel job may have created the target in between.
-    target_id = target.id if target else None
-    ledger = with_new_commits(Ledger(tables, target, target_id, versions.get(target_id, -1)))
+    own = by_target.get(target.id if target else None)
+    ledger = _from_version(tables, target, own.version if own else -1)
     landed = {record.attempt_id: record for record in (*records, *ledger.unrecorded) if record.run_id == run_id}
     return replace(ledger, landed=tuple(sorted(landed.values(), key=lambda record: record.revision)))
 
 
-def _recorded(tables: GateTables, run_id: str | None) -> tuple[dict[str | None, int], list[RunRecord]]:
-    """One pass over the runs table gives the last recorded version of each target, and the records of a run id."""
+def read_for_writing(tables: GateTables, run_id: str | None = None, marker: Marker | None = None) -> Ledger:
+    """Read the ledger the cheapest way, and store each record that a crash has left out of the runs table.
+
+    `marker` is the one that the first attempt at the run id has.
+    """
+    # Asking whether a side table exists refuses one of a newer format, before anything is written.
+    steps: list[Callable[[], Any]] = [
+        lambda: _from_markers(tables, run_id, marker) or read(tables, run_id),
+        lambda: [table.exists() for table in tables.sides],
+    ]
+    return caught_up(side_by_side(tables.spark, steps)[0])
+
+
+def _from_markers(tables: GateTables, run_id: str | None, marker: Marker | None) -> Ledger | None:
+    """The ledger of a run that is new, if the markers of the two tables prove that. No row is read for it."""
+    if not tables.runs.exists() or _GIVEN_BY_A_GATE.fullmatch(run_id or ""):
+        return None
+    known = (Marker(*pair) for pair in (delta_log.known_markers(tables.runs.read()) or {}).items())
+    own = [item for item in known if item.parts[1:2] == [tables.gate]]
+    if len(own) != 1 or (target := tables.target.describe()) is None:
+        return None  # A second marker stands for another target, or for a run that landed with no commit to this one.
+    if own[0] != _record_marker(tables, target.id, own[0].version):
+        return None
+    if marker:
+        landed = tables.target.marker_version(marker)
+        if landed is None or landed >= marker.version:
+            return None
+    ledger = _from_version(tables, target, own[0].version)
+    is_new = all(record.run_id != run_id for record in ledger.unrecorded)
+    return ledger if is_new and ledger.previous and not ledger.markers_expire else None
+
+
+def _from_version(tables: GateTables, target: StoredTable | None, recorded_up_to: int) -> Ledger:
+    if target is None:
+        return Ledger(tables)
+    commits, previous = tables.target.history(max(recorded_up_to - 1, -1)), None
+    if commits and commits[0].version == recorded_up_to:
+        previous = RunRecord.from_note(commits.pop(0).note, tables.gate)
+    return Ledger(tables, target, target.id, recorded_up_to, tuple(commits), previous=previous)
+
+
+def _summary(tables: GateTables, run_id: str | None) -> dict[str | None, Row]:
+    """One pass over a few columns of the runs table gives a row for each target that the gate has written."""
     if not tables.runs.exists():
-        return {}, []
-    wanted = "false" if run_id is None else f"run_id = {sql.text(run_id)}"
-    found = {"version": "max(target_version)", "records": f"collect_list(IF({wanted}, {AS_JSON}, NULL))"}
-    rows = sql.grouped(tables.runs.rows().where(LANDED), ["target_id"], found).collect()
-    versions = {row.k0: row.version for row in rows if row.version is not None}
-    return versions, [RunRecord.from_row(json.loads(text)) for row in rows for text in row.records]
+        return {}
+    found = {
+        "version": "coalesce(max(target_version), -1)",
+        "has_run": "false" if run_id is None else f"bool_or(run_id = {sql.text(run_id)})",
+    }
+    return {row.k0: row for row in sql.grouped(tables.runs.rows().where(LANDED), ["target_id"], found).collect()}
 
 
 def recorded(tables: GateTables, run_id: str) -> list[RunRecord]:
     """The landed records of a run id that the runs table holds now."""
-    return _recorded(tables, run_id)[1]
+    rows = tables.runs.rows().where(f"{LANDED} AND run_id = {sql.text(run_id)}").selectExpr(AS_JSON).collect()
+    return [RunRecord.from_row(json.loads(row[0])) for row in rows]
 
 
 def resumed(ledger: Ledger, run_id: str | None) -> Ledger:
     """Bring the ledger that an earlier run of this process left up to date, without reading the runs table."""
     target = ledger.tables.target.describe()
     if (target.id if target else None) != ledger.target_id:
-        return read(ledger.tables, run_id, for_writing=True)
+        return caught_up(read(ledger.tables, run_id))
     return replace(ledger, target=target, landed=())
 
 
@@ -98,15 +147,18 @@ def with_new_commits(ledger: Ledger) -> Ledger:
 
 
 def caught_up(ledger: Ledger) -> Ledger:
-    """Store the records that only the target's history has.
+    """Store the records that only the target's history has."""
+    previous = ledger.previous
+    for previous in ledger.unrecorded:
+        marker = _record_marker(ledger.tables, str(previous.target_id), previous.target_version or 0)
+        ledger.tables.store(previous, marker)
+    newest = ledger.commits[-1].version if ledger.commits else ledger.recorded_up_to
+    return replace(ledger, recorded_up_to=newest, commits=(), previous=previous)
 
-    They go oldest first, each with its version as marker, so each is stored once however many jobs do this.
-    """
-    tables = ledger.tables
-    for record in ledger.unrecorded:
-        marker = Marker.named("runs", tables.gate, str(record.target_id), version=record.target_version or 0)
-        tables.store(record, marker)
-    return replace(ledger, recorded_up_to=ledger.commits[-1].version, commits=()) if ledger.commits else ledger
+
+def _record_marker(tables: GateTables, target_id: str, version: int) -> Marker:
+    """Records go oldest first, with their target's version as marker. So each is stored once, by whichever job."""
+    return Marker.named("runs", tables.gate, target_id, version=version)
 
 
 def commits_since_landing(ledger: Ledger) -> Sequence[Commit]:

@@ -23,6 +23,7 @@ GUESSED = "unknown"  # The files' fingerprint of a record whose attempt may not 
 REPLAY = "replay/"  # A replay's run id is this and its number.
 
 _NOTE_KEY = "spark_quality"
+_ONLY_IN_NOTE = ("watermarks", "markers_expire")
 _SHARED_WITH_RESULT = (
     *("gate", "run_id", "kind", "status", "started_at", "finished_at", "as_of"),
     *("rows", "drift", "error", "target_version", "source", "tags"),
@@ -61,6 +62,16 @@ class StopReason:
     records: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Watermark:
+    """Up to this version of a side table, only these run ids can have rows of an attempt that has not landed."""
+
+    table: str  # `quarantine` or `flagged`.
+    version: int
+    commit: str  # A digest of that version's commit, which tells the table from one that has taken its place.
+    runs: tuple[str, ...] | None = None  # None stands for too many to list.
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
     """docs/tables.md describes the fields. Delta keeps statistics on the first six, so those are the searched ones."""
@@ -91,6 +102,10 @@ class RunRecord:
     source: str | None = None
     certified_by: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
+
+    # Each run hands these on to the next in its note. The runs table has no column for them.
+    watermarks: tuple[Watermark, ...] = ()
+    markers_expire: bool = False  # Whether the target has ever been seen to let its markers expire.
 
     @classmethod
     def from_result(cls, result: RunResult, **more: Any) -> RunRecord:
@@ -152,4 +167,8 @@ def _with_count_columns(by_field: Mapping[str, Any], counts: Mapping[str, Any]) 
     return flat
 
 
-COLUMNS: Mapping[str, str] = _with_count_columns(stored_form.columns(RunRecord), stored_form.columns(RowCounts))
+COLUMNS: Mapping[str, str] = {
+    name: dtype
+    for name, dtype in _with_count_columns(stored_form.columns(RunRecord), stored_form.columns(RowCounts)).items()
+    if name not in _ONLY_IN_NOTE
+}

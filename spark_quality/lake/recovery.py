@@ -36,7 +36,7 @@ def store_lost_record(state: Ledger, retry: RunRecord, marker: Marker | None) ->
 
 
 def _from_claims(tables: GateTables, retry: RunRecord) -> RunRecord:
-    """The claims of the replay that took this number still name it."""
+    """Rebuild a replay's record from the claims that it left in the quarantine."""
     others = f"run_id = {sql.text(retry.run_id)} AND attempt_id != {sql.text(retry.attempt_id)}"
     claims = tables.quarantine.rows().selectExpr("inline(claims)").where(others)
     counts = ("count(1) AS input", "count_if(status = 'pending') AS left", "max(resolved_at) AS at")
@@ -63,8 +63,8 @@ def traces(tables: GateTables, record: RunRecord) -> list[Trace]:
 def rebuilt(record: RunRecord, others: Sequence[Trace]) -> RunRecord:
     """A retry's record, made over to the attempt that most likely landed.
 
-    Attempts before and after that one may have left side rows too, some only a part. One with the retry's counts is
-    whole. Failing that, the input has changed, and the winner is a guess that removes no other's rows.
+    Attempts before and after that one may have left side rows too, some only a part. An attempt with the retry's
+    counts stored all of its own. If there is none, the input has changed, and the winner is a guess that removes none.
     """
     own = record.rows.quarantined, record.rows.flagged
 

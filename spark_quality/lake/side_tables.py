@@ -21,6 +21,7 @@ from spark_quality.schema.working_columns import ROW, VIOLATIONS
 Role = Literal["quarantine", "flagged", "runs"]
 
 FORMAT_PROPERTY = "spark_quality.format_version"
+ROWS_NOTE = "spark_quality_rows"  # Under this key, the commit of an attempt's side rows names that attempt.
 
 # Delta keeps statistics on the first few columns only, so the ones that are searched stand first.
 _FLAGGED = {
@@ -78,7 +79,7 @@ class SideTable(Table):
         return cls(spark, address, role, spec.name)
 
     def exists(self) -> bool:
-        """Also refuses a table that this release must not touch."""
+        """Whether the table exists. It raises if this release must not touch the table."""
         if not self._usable and (schema := self.schema()):
             stored = {row[0]: row[1] for row in self.ask(f"SHOW TBLPROPERTIES {self.name}")}
             refuse_newer_format(f"The {self.role} table {self}", stored.get(FORMAT_PROPERTY, "1"))
@@ -107,8 +108,9 @@ class SideTable(Table):
 
     def append_rows(self, rows: DataFrame, attempt: RunRecord) -> None:
         """Store the side rows of a `Delivery` as those of an attempt."""
+        writer = {"gate": attempt.gate, "run_id": attempt.run_id, "attempt_id": attempt.attempt_id}
         values = {name: name for name in ("violations", "record", "record_schema", "in_target")}
-        values |= {name: sql.text(getattr(attempt, name)) for name in ("gate", "run_id", "attempt_id")}
+        values |= {name: sql.text(value) for name, value in writer.items()}
         values |= {
             "record_id": f"concat({sql.text(attempt.attempt_id)}, '-', {ROW})",
             # Spark puts a plain time into generated code, which it would then compile anew for each run.
@@ -116,10 +118,11 @@ class SideTable(Table):
             "revision": str(attempt.revision),
             "status": "'pending'",
         }
-        self.append(self.shaped(rows, values))
+        self.append(self.shaped(rows, values), {"userMetadata": json.dumps({ROWS_NOTE: writer})})
 
-    def append(self, rows: DataFrame, marker: Marker | None = None) -> None:
+    def append(self, rows: DataFrame, options: Mapping[str, str], marker: Marker | None = None) -> None:
         if not self.exists():
             settings = {"delta.autoOptimize.autoCompact": "true", "delta.dataSkippingNumIndexedCols": "6"}
             self.create(ddl(self.role), {FORMAT_PROPERTY: str(FORMAT_VERSION), **settings})
-        self.write(rows, options={"mergeSchema": str(self._is_older).lower(), **(marker.options if marker else {})})
+        options = {"mergeSchema": str(self._is_older).lower(), **options, **(marker.options if marker else {})}
+        self.write(rows, options=options, shortcut=marker)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import random
 import re
 import time
@@ -21,11 +22,13 @@ from spark_quality.config.models import Address
 from spark_quality.errors import ConfigError
 from spark_quality.lake import local_lock
 from spark_quality.lake.history import Commit
+from spark_quality.spark import delta_log
 from spark_quality.spark.errors import error_conditions
 
 T = TypeVar("T")
 
 TRIES = 20
+_MARKER_PREFIX = "spark-quality:"
 _CONFLICT = re.compile(
     r"Concurrent(?:Append|DeleteRead|DeleteDelete|Transaction|Write)Exception|(?:Metadata|Protocol)ChangedException"
     r"|DELTA_CONCURRENT_|DELTA_(?:METADATA|PROTOCOL)_CHANGED"
@@ -43,7 +46,12 @@ class Marker:
     @classmethod
     def named(cls, *parts: str, version: int) -> Marker:
         # Spark fills in ${...} in session settings, which is where a MERGE finds its marker.
-        return cls("spark-quality:" + json.dumps(parts).replace("$", "\\u0024"), version)
+        return cls(_MARKER_PREFIX + json.dumps(parts).replace("$", "\\u0024"), version)
+
+    @property
+    def parts(self) -> list[str]:
+        """What `named` was given: a purpose, then a gate or an attempt, and so on. Others' markers have no parts."""
+        return json.loads(self.app.removeprefix(_MARKER_PREFIX)) if self.app.startswith(_MARKER_PREFIX) else []
 
     @property
     def options(self) -> dict[str, str]:
@@ -92,7 +100,7 @@ class Table:
         return self.spark.catalog.tableExists(self.name) if self.address.table else self.schema() is not None
 
     def schema(self) -> StructType | None:
-        """None where there is no table. Each look at a table lists its log, so this saves asking whether it exists."""
+        """The table's schema, or None if there is no table. Asking first would list its log once more."""
         if self.address.table:
             return self.read().schema if self.spark.catalog.tableExists(self.name) else None
         try:
@@ -128,20 +136,36 @@ class Table:
             raise ConfigError(f"{self} is a {row.format} table, and a gate writes only Delta tables.")
         return row
 
-    def history(self, after: int) -> list[Commit]:
-        """The commits after a version that the log still holds, oldest first. Each one read costs a file."""
+    def history(self, after: int, *, most: float = math.inf) -> list[Commit]:
+        """The commits after a version that the log still holds, oldest first. Each one read costs a file.
+
+        If there are more than `most`, only the newest few are returned.
+        """
+        if (infos := delta_log.commit_infos(self.read(), after)) is not None:
+            return [Commit.from_info(version, info) for version, info in infos.items()]
         limit = 4
         while True:
-            commits = self.ask(f"DESCRIBE HISTORY {self.name} LIMIT {limit}")
-            commits.sort(key=lambda commit: commit.version)
-            if len(commits) < limit or commits[0].version <= after + 1:
-                return [Commit.from_info(row.version, row.asDict()) for row in commits if row.version > after]
-            limit = commits[-1].version - after + 4
+            rows = sorted(self.ask(f"DESCRIBE HISTORY {self.name} LIMIT {limit}"), key=lambda row: row.version)
+            if len(rows) < limit or rows[0].version <= after + 1 or rows[-1].version - after > most:
+                return [Commit.from_info(row.version, row.asDict()) for row in rows if row.version > after]
+            limit = rows[-1].version - after + 4
 
     def version(self) -> int:
         return int(self.ask(f"DESCRIBE HISTORY {self.name} LIMIT 1")[0].version)
 
-    def write(self, frame: DataFrame, mode: str = "append", options: Mapping[str, str] | None = None) -> None:
+    def write(
+        self,
+        frame: DataFrame,
+        mode: str = "append",
+        options: Mapping[str, str] | None = None,
+        *,
+        shortcut: Marker | None = None,
+    ) -> None:
+        """`shortcut` repeats the marker of a plain append, which may then skip the rebuild of the table's state."""
+        if shortcut and self.committing(
+            lambda: delta_log.append_with_marker(self.read(), frame, shortcut.app, shortcut.version)
+        ):
+            return
         if self.address.path:
             self.committing(
                 lambda: frame.write.format("delta").mode(mode).options(**(options or {})).save(self.address.path)

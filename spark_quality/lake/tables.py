@@ -13,7 +13,7 @@ from spark_quality.lake.target import TargetTable
 
 
 class GateTables:
-    """Making one asks Spark nothing."""
+    """Creating this object makes no call to Spark."""
 
     def __init__(self, spark: SparkSession, spec: GateSpec) -> None:
         if spec.target is None:
@@ -31,4 +31,4 @@ class GateTables:
 
     def store(self, record: RunRecord, marker: Marker | None = None) -> None:
         """Add a record to the runs table."""
-        self.runs.append(records_frame(self.spark, [record]), marker)
+        self.runs.append(records_frame(self.spark, [record]), {}, marker)

@@ -16,11 +16,12 @@ from spark_quality.lake.table import Marker, Table, properties
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
 from spark_quality.schema.stored import StoredTable
+from spark_quality.spark import delta_log
 from spark_quality.spark.errors import is_analysis_error
 from spark_quality.sql.reading import at_time
 
 _SELF_FILLING = {"generatedColumns", "identityColumns"}
-_logged_schemas: dict[str, tuple[str, StructType]] = {}  # Per table id: the schema that Spark shows, and the log's.
+_logged_schemas: dict[str, tuple[str, StructType]] = {}  # Spark's schema and the log's, by table id.
 
 
 class TargetTable(Table):
@@ -40,15 +41,16 @@ class TargetTable(Table):
     def describe(self) -> StoredTable | None:
         if (schema := self.schema()) is None:
             return None
-        detail = self.detail()
-        features = frozenset(detail.asDict().get("tableFeatures") or ())
+        detail = delta_log.detail(self.read()) or self.detail().asDict()
+        table_id, location = detail["id"], detail["location"]
+        features = frozenset(detail.get("tableFeatures") or ())
         if features & _SELF_FILLING:
-            if _logged_schemas.get(detail.id, ("",))[0] != schema.json():
-                _logged_schemas[detail.id] = (schema.json(), self._with_logged_metadata(schema, detail.location))
-            schema = _logged_schemas[detail.id][1]
+            if _logged_schemas.get(table_id, ("",))[0] != schema.json():
+                _logged_schemas[table_id] = (schema.json(), self._with_logged_metadata(schema, location))
+            schema = _logged_schemas[table_id][1]
         widens_all = not self.spark.version.startswith("3.")
-        partitions = tuple(detail.partitionColumns)
-        return StoredTable(schema, detail.id, detail.location, detail.properties, features, widens_all, partitions)
+        partitions = tuple(detail["partitionColumns"])
+        return StoredTable(schema, table_id, location, detail["properties"], features, widens_all, partitions)
 
     def _with_logged_metadata(self, schema: StructType, location: str) -> StructType:
         """Spark hides which columns are generated or identities. Only the table's log tells."""
@@ -66,6 +68,10 @@ class TargetTable(Table):
                 fields = [(f.name, f.dataType, f.nullable, f.metadata | logged.get(f.name, {})) for f in schema.fields]
                 return StructType([StructField(*field) for field in fields])
         return schema
+
+    def marker_version(self, marker: Marker) -> int | None:
+        """The version that the table has of a marker: -1 if it has none, and None if this Spark does not tell."""
+        return delta_log.marker_version(self.read(), marker.app)
 
     def create_for(self, fit: Fit, flag_column: str | None) -> None:
         columns = {**fit.written, **({flag_column: ArrayType(StringType())} if flag_column else {})}

@@ -58,7 +58,7 @@ def pending(spark: SparkSession, spec: GateSpec, where: str | None, *, afresh: b
 
 def caught_up(tables: GateTables) -> tuple[int, Ledger]:
     """Store what crashes have left unrecorded, settle the last replay, and return its number and the ledger."""
-    state = ledger.caught_up(ledger.read(tables, for_writing=True))
+    state = ledger.read_for_writing(tables)
     replays = tables.runs.rows().where(LANDED)
     ((attempt, number),) = replays.selectExpr(f"max_by(attempt_id, {REPLAY_NUMBER})", f"max({REPLAY_NUMBER})").collect()
     if number is not None and tables.quarantine.exists():

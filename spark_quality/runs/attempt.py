@@ -24,7 +24,7 @@ class Attempt:
     id: str
     started_at: datetime
     as_of: datetime
-    ledger: Ledger | None = None  # Only a kind that commits reads it.
+    ledger: Ledger | None = None  # Only runs that commit have a ledger.
     files: str = ""  # The fingerprint of the files behind the batch.
 
     @classmethod

@@ -30,7 +30,7 @@ class Parts:
 
 
 def check(spec: GateSpec, frame: DataFrame, request: Request, *, per_rule: bool) -> DataFrame:
-    """This is no run: it compiles the rules, and leaves the frame lazy."""
+    """Compile the rules and return a lazy frame. No run is started."""
     if per_rule and (clash := {rule.name.lower() for rule in spec.rules} & {"outcome", "violations"}):
         raise ConfigError(f"per_rule would give two columns named _dq_{clash.pop()}. Give that rule another name.")
     plan = build(inputs.task(spec, frame, request.references, request.as_of, numbered=False))
@@ -40,19 +40,18 @@ def check(spec: GateSpec, frame: DataFrame, request: Request, *, per_rule: bool)
 def write(spec: GateSpec, frame: DataFrame, request: Request) -> RunResult:
     if str(request.run_id).startswith(REPLAY):
         raise ConfigError(f"Run ids that start with {REPLAY} are kept for replays.")
-    with pipeline.run(spec, frame, kinds.WRITE, request) as outcome:
-        return outcome.result
+    return _result(spec, frame, kinds.WRITE, request)
 
 
 def dry_run(spec: GateSpec, frame: DataFrame, request: Request) -> RunResult:
-    return _with_violations(spec, frame, kinds.DRY_RUN, request)
+    return _result(spec, frame, kinds.DRY_RUN, request)
 
 
 def certify(spec: GateSpec, frame: DataFrame, request: Request) -> RunResult:
     """A sign-off is a run record of its own kind, with the fingerprint of the rules and the schema policy."""
     if not request.by or not request.by.strip():
         raise ConfigError("A sign-off needs the name of who signs.")
-    result = _with_violations(spec, frame, kinds.CERTIFY, request)
+    result = _result(spec, frame, kinds.CERTIFY, request)
     if result.status == "stopped":
         error = SchemaDriftError if any(item.action == "stopped" for item in result.drift) else JobStopped
         raise error(result, "The gate was not certified.")
@@ -74,14 +73,12 @@ def audit(spec: GateSpec, spark: SparkSession, request: Request) -> RunResult:
         version = target.version()
         rows = target.read(version)
         request = replace(request, target_version=version, skipped=_unstored(spec, rows))
-    return _with_violations(spec, rows, kinds.AUDIT, request)
+    return _result(spec, rows, kinds.AUDIT, request)
 
 
-def _with_violations(spec: GateSpec, frame: DataFrame, kind: Kind, request: Request) -> RunResult:
+def _result(spec: GateSpec, frame: DataFrame, kind: Kind, request: Request) -> RunResult:
     with pipeline.run(spec, frame, kind, request) as outcome:
-        routes = outcome.judged.routes
-        violations = outcome.judged.snapshot.outliving(lambda rows: routes.annotated(rows.where(routes.bad)))
-        return replace(outcome.result, violations=violations)
+        return outcome.result
 
 
 def _unstored(spec: GateSpec, rows: DataFrame) -> dict[str, RuleResult]:

@@ -64,12 +64,17 @@ class Evaluation:
             findings=tuple(self.monitored.findings),
             drift=tuple(self.plan.fit.drift),
             stop_reasons=tuple(stop.message for stop in self.stops),
+            violations=self.snapshot.outliving(self._violations) if attempt.kind.shows_violations else None,
         )
+
+    def _violations(self, rows: DataFrame) -> DataFrame:
+        return self.routes.annotated(rows.where(self.routes.bad))
 
     def record(self, attempt: Attempt, result: RunResult, tables: GateTables) -> RunRecord:
         """Monitors learn only from batches that were meant to be written."""
         metrics = tuple(self.monitored.metrics) if attempt.kind.commits else ()
-        return attempt.record(result, tables, metrics=metrics, **(self._evidence() if self.stops else {}))
+        evidence = self._evidence() if self.stops or attempt.kind.reads == "target" else {}
+        return attempt.record(result, tables, metrics=metrics, **evidence)
 
     def _evidence(self) -> dict[str, Any]:
         """The record's stop reasons, each with some of the records behind it."""

@@ -36,7 +36,7 @@ def result_of(attempt: Attempt, error: Exception) -> RunResult:
 
 
 def store_record(attempt: Attempt, frame: DataFrame, error: Exception) -> None:
-    """A call that was refused has done nothing, and leaves no record."""
+    """Store the failed run's record, unless the call was refused before it did anything."""
     if "failed" not in attempt.kind.records or isinstance(error, ConfigError | RunConflict):
         return
     try:

@@ -15,20 +15,21 @@ from spark_quality.runs.inputs import References
 
 @dataclass(frozen=True, kw_only=True)
 class Kind:
-    name: str = "write"  # The `kind` of its result and record.
+    name: str = "write"  # The `kind` of the result and record.
     reads: Literal["batch", "stream", "quarantine", "target"] = "batch"
-    fits_target: bool = True  # It fits the rows to the target's schema, constraints and mode.
-    judges: bool = True  # If not, it quarantines every row unread.
-    keeps: Literal["fewest_rows", "all_rows", "no_rows"] = "all_rows"  # What its snapshot holds.
-    commits: bool = False  # It writes rows to the target and the side tables.
-    records: tuple[str, ...] = ()  # The statuses with which it stores a record.
-    raises: bool = True  # A stop raises `JobStopped`.
-    emits: bool = False  # Listeners hear of it.
+    fits_target: bool = True  # Whether the run fits the rows to the target's schema, constraints and mode.
+    judges: bool = True  # A run that does not judge quarantines every row.
+    keeps: Literal["fewest_rows", "all_rows", "no_rows"] = "all_rows"  # What the snapshot holds.
+    commits: bool = False  # Whether the run writes rows to the target and the side tables.
+    records: tuple[str, ...] = ()  # The statuses with which the run stores a record.
+    raises: bool = True  # Whether a stop raises `JobStopped`.
+    emits: bool = False  # Whether listeners hear of the run.
     dry_run: bool = False
+    shows_violations: bool = False  # Whether the result has the rows that broke a rule.
 
     @property
     def can_stop(self) -> bool:
-        """Whether failed rules and monitors can stop it. The schema can stop any run."""
+        """Whether failed rules and monitors can stop the run. The schema can stop any run."""
         return self.judges and self.reads != "quarantine"
 
 
@@ -37,7 +38,7 @@ MICRO_BATCH = replace(WRITE, reads="stream", keeps="all_rows")
 QUARANTINED_MICRO_BATCH = replace(MICRO_BATCH, judges=False)
 REPLAY = replace(WRITE, name="replay", reads="quarantine", keeps="all_rows")
 DRY_REPLAY = Kind(name="replay", reads="quarantine", dry_run=True)
-DRY_RUN = Kind(raises=False, dry_run=True)
+DRY_RUN = Kind(raises=False, dry_run=True, shows_violations=True)
 CERTIFY = replace(DRY_RUN, name="certify", records=("succeeded",))
 SPLIT = Kind(fits_target=False)
 AUDIT = Kind(
@@ -48,6 +49,7 @@ AUDIT = Kind(
     records=("succeeded", "stopped"),
     raises=False,
     emits=True,
+    shows_violations=True,
 )
 
 
@@ -62,7 +64,7 @@ class Request:
     source: str | None = None
     tags: Mapping[str, str] | None = None
     by: str | None = None  # Who certifies or replays.
-    marker: Marker | None = None  # A stream's or a replay's own. Otherwise the run id gives the marker.
+    marker: Marker | None = None  # The marker of a stream or replay. Other runs derive theirs from the run id.
     ledger: Ledger | None = None  # What the caller already knows, so that the run need not read the runs table.
     stop_advice: str = ""  # What to do after a stop, where the usual advice does not fit.
     target_version: int | None = None  # The version that an audit reads.

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 from pyspark.sql import DataFrame
 
@@ -18,6 +20,7 @@ from spark_quality.runs import inputs, retry
 from spark_quality.runs.attempt import Attempt
 from spark_quality.spark.capabilities import session_setting
 from spark_quality.spark.plans import only_reads
+from spark_quality.spark.threads import in_background
 
 log = logging.getLogger("spark_quality")
 
@@ -63,7 +66,6 @@ def _task(attempt: Attempt, frame: DataFrame) -> Task:
 
 
 def _ledger(attempt: Attempt, tables: GateTables) -> Ledger:
-    """On the way, this stores each record that a crash has left out of the runs table."""
     run_id = attempt.run_id if attempt.is_named else None
     if session_setting(tables.spark, "spark.databricks.delta.write.txnAppId"):
         raise ConfigError(
@@ -73,7 +75,15 @@ def _ledger(attempt: Attempt, tables: GateTables) -> Ledger:
     if attempt.request.ledger:
         return ledger.resumed(attempt.request.ledger, run_id)
     log.info("Looking at %s", tables.target)
-    return ledger.caught_up(ledger.read(tables, run_id, for_writing=True))
+    return ledger.read_for_writing(tables, run_id, attempt.marker)
+
+
+def loading_markers(attempt: Attempt) -> AbstractContextManager[None]:
+    """Have Delta rebuild the target's state beside the evaluation. A run that looked its id up has done so already."""
+    state, marker = attempt.ledger, attempt.marker
+    if attempt.request.ledger is None or state is None or state.target is None or marker is None:
+        return nullcontext()
+    return in_background(state.tables.spark, partial(state.tables.target.marker_version, marker))
 
 
 def asked(attempt: Attempt, state: Ledger) -> retry.Asked:

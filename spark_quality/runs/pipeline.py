@@ -49,13 +49,14 @@ def run(spec: GateSpec, frame: DataFrame, kind: Kind, request: Request) -> Itera
     """Carry a run out to its end. The frames of the outcome's evaluation last as long as the block."""
     attempt = Attempt.begin(spec, kind, request)
     _emit(attempt, events.Started(spec, kind.name, attempt.run_id))
-    with ExitStack() as snapshots:
+    with ExitStack() as resources:
         try:
             # Open: read the ledger once. A run id that has landed ends the run here.
             attempt = replace(attempt, as_of=inputs.clock(request.as_of))
             attempt, task = opening.opened(attempt, frame)
             earlier = opening.landed_before(attempt, frame)
-            outcome = Outcome(earlier, attempt) if earlier else _judge_and_commit(attempt, task, snapshots)
+            resources.enter_context(opening.loading_markers(attempt))
+            outcome = Outcome(earlier, attempt) if earlier else _judge_and_commit(attempt, task, resources)
         except JobStopped as stop:
             _emit(attempt, events.Finished(spec, stop.result, request.stop_advice))
             raise
@@ -70,7 +71,7 @@ def run(spec: GateSpec, frame: DataFrame, kind: Kind, request: Request) -> Itera
         yield outcome
 
 
-def _judge_and_commit(attempt: Attempt, task: Task, snapshots: ExitStack) -> Outcome:
+def _judge_and_commit(attempt: Attempt, task: Task, resources: ExitStack) -> Outcome:
     kind = attempt.kind
 
     # Compile: the rules become one lazy frame that holds every row and its verdict.
@@ -79,7 +80,7 @@ def _judge_and_commit(attempt: Attempt, task: Task, snapshots: ExitStack) -> Out
     # Snapshot and measure: the rows are computed once, and one query counts them. Monitors have a query of their own.
     log.info("Evaluating %s", counted(len(task.rules), "rule"))
     with diagnose.naming_the_cause(task):
-        kept = snapshots.enter_context(snapshot.taken(task, plan, kind.keeps))
+        kept = resources.enter_context(snapshot.taken(task, plan, kind.keeps))
         measured = measure(plan, kept.all_rows, kept.rows if kept.is_pinned else None)
     monitored = monitors.judge_batch(
         task, plan, kept.all_rows, attempt.run_id, applies=kind.can_stop, streams=kind.reads == "stream"

@@ -42,8 +42,9 @@ def taken(task: Task, plan: Plan, keeps: str) -> Iterator[Snapshot]:
     if keeps == "no_rows" or plan.fit.stops:
         yield Snapshot(lazy, lazy)
     elif _is_local(lazy.sparkSession, spec):
+        # A lost checkpoint fails, whereas a lost cache would be computed again.
         pins = keeps == "fewest_rows" and is_pinned(spec, task.frame, lazy)
-        rows = (plan.marked(fenced(lazy)) if pins else lazy).localCheckpoint()  # It fails where a cache computes again.
+        rows = (plan.marked(fenced(lazy)) if pins else lazy).localCheckpoint()
         try:
             yield Snapshot(rows, lazy, is_checkpoint=True, is_pinned=pins)
         finally:
@@ -73,5 +74,5 @@ def is_pinned(spec: GateSpec, batch: DataFrame, evaluated: DataFrame) -> bool:
 
 
 def fenced(evaluated: DataFrame) -> DataFrame:
-    """Spark pushes no filter below a column that it takes for random. Each filter would compute the rules again."""
+    """Add a column that Spark takes for random, so that no filter is pushed below it to compute the rules again."""
     return evaluated.selectExpr("*", "spark_partition_id() AS _dq_fence").where("_dq_fence >= 0").drop("_dq_fence")

@@ -33,13 +33,16 @@ def asked_once(probe: Callable[[SparkSession], None]) -> Callable[[SparkSession]
     @wraps(probe)
     def question(spark: SparkSession) -> bool:
         if is_connect(spark) and spark not in answers:
-            try:
-                probe(spark)
-                answers[spark] = True
-            except Exception:
-                spark.sql("SELECT 1").collect()  # A lost connection raises here, and is not taken for a refusal.
-                answers[spark] = False
+            answers[spark] = is_taken(spark) or is_taken(spark)  # One failure may be an accident.
         return answers.get(spark, True)
+
+    def is_taken(spark: SparkSession) -> bool:
+        try:
+            probe(spark)
+        except Exception:
+            spark.sql("SELECT 1").collect()  # A lost connection raises here, and is not taken for a refusal.
+            return False
+        return True
 
     return question
 

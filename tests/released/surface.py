@@ -1,6 +1,6 @@
 """The public names, signatures, commands, options and gate file keys, as one line for each fact.
 
-`python -m tests.released.surface` adds the new lines to surface.txt. It removes none.
+`make docs` adds the new lines to surface.txt. It removes none.
 """
 
 import dataclasses

@@ -8,7 +8,7 @@ def test_nothing_public_is_removed_or_changed():
 
 
 def test_whatever_is_public_is_listed():
-    assert sorted(surface.facts() - surface.listed()) == [], "if it is meant: python -m tests.released.surface"
+    assert sorted(surface.facts() - surface.listed()) == [], "if it is meant to be public, run make docs"
 
 
 def test_the_list_has_all_of_the_release_and_demands_no_more_of_its_callers(release):
