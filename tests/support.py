@@ -4,6 +4,7 @@ from datetime import datetime, timezone
 
 from chispa import assert_df_equality
 from deltalake import DeltaTable
+from pyspark.sql.functions import struct, to_json
 
 import spark_quality as sq
 from spark_quality.lake.record import RunRecord
@@ -16,11 +17,12 @@ def frame(spark, columns, *rows):
 
 def assert_same(found, expected):
     """The frames have the same columns, types and rows. The rows may come in any order."""
-    assert_df_equality(found, expected, ignore_row_order=True, ignore_nullable=True, ignore_metadata=True)
+    in_order = [lambda rows: rows.orderBy(to_json(struct("*")))]  # chispa's own ordering fails on a map.
+    assert_df_equality(found, expected, transforms=in_order, ignore_nullable=True, ignore_metadata=True)
 
 
 def assert_rows(found, columns, *rows):
-    """The same, with the expected frame given as for `frame`."""
+    """The frame has exactly these columns and rows, which are given as for `frame`."""
     assert_same(found, frame(found.sparkSession, columns, *rows))
 
 

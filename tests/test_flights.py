@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import spark_quality as sq
 from jobs import late_flights
 from spark_quality.cli import app
+from tests.support import assert_rows
 
 ROOT = Path(__file__).parents[1]
 BROKEN = {
@@ -46,7 +47,7 @@ def test_the_flights_of_2013_land_once_and_feed_the_example_job(spark, tmp_path)
     stored = table("").selectExpr("count(*)", "count(_dq_flags)").first()
     assert stored == (319_809, 47_014)
     assert table("_flagged").count() == 47_014
-    assert dict(table("_quarantine").groupBy("in_target").count().collect()) == {False: 8_753, True: 39}
+    assert_rows(table("_quarantine").groupBy("in_target").count(), "in_target, count", "false, 8753L", "true, 39L")
 
     gate = sq.Gate.from_yaml(ROOT / "conf/flights.yml", {"lake": tmp_path})
     known = spark.read.csv(str(ROOT / "demo/data/airports.csv"), header=True).select("faa")

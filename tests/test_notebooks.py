@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import assert_rows
+
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
 
@@ -24,7 +26,8 @@ def test_first_gate(run, capsys):
 
 
 def test_streaming(run):
-    assert [row[1:] for row in run("2_streaming.py")["runs"].collect()] == [("succeeded", 1, 1)]
+    runs = run("2_streaming.py")["runs"].drop("run_id")
+    assert_rows(runs, "status, rows_written, rows_quarantined", "'succeeded', 1L, 1L")
 
 
 def test_review_and_replay(run):

@@ -3,7 +3,8 @@ from pyspark.sql import functions as F
 
 import spark_quality as sq
 from spark_quality.rules import Between, Expr, NotNull, RowCount, Unique
-from tests.support import breakers, frame, ids
+from spark_quality.schema.working_columns import VIOLATIONS
+from tests.support import assert_rows, breakers, frame, ids
 
 pytestmark = pytest.mark.matrix("spark35", "connect")
 
@@ -17,15 +18,16 @@ def test_check_runs_no_job_and_replaces_earlier_annotations(spark):
     assert spark.sparkContext.statusTracker().getJobIdsForGroup("lazy") == []
     spark.sparkContext.setLocalProperty("spark.jobGroup.id", None)
     assert checked.columns == ["id", "v", "_dq_outcome", "_dq_violations", "_dq_v_not_null", "_dq_id_between"]
-    assert [(row._dq_outcome, len(row._dq_violations), *row[-2:]) for row in checked.orderBy("id").collect()] == [
-        ("pass", 0, True, True),
-        ("stop", 2, False, False),
-        ("warn", 1, True, False),
-    ]
+    assert_rows(
+        checked.selectExpr("id", "_dq_outcome", "size(_dq_violations) AS broken", *checked.columns[-2:]),
+        "id, _dq_outcome, broken, _dq_v_not_null, _dq_id_between",
+        *("1, 'pass', 0, true, true", "2, 'stop', 2, false, false", "3, 'warn', 1, true, false"),
+    )
 
 
 def test_no_rules_give_the_usual_columns(spark):
-    assert sq.Gate(name="g").check(spark.range(1)).collect() == [(0, "pass", [])]
+    checked = sq.Gate(name="g").check(spark.range(1))
+    assert_rows(checked, "id, _dq_outcome, _dq_violations", f"0L, 'pass', CAST(array() AS {VIOLATIONS})")
 
 
 def test_two_columns_with_one_name_are_refused(spark):
@@ -41,7 +43,7 @@ def test_hundreds_of_rules_keep_the_plan_shallow(spark):
     assert gate.check(df)._jdf.queryExecution().analyzed().toString().count("Project") < 8
     result = gate.dry_run(df)
     assert [result.rules[f"r{n}"].failed for n in range(400)] == [1] * 100 + [0] * 300
-    assert [len(row._dq_violations) for row in result.violations.collect()] == [100]
+    assert_rows(result.violations.selectExpr("size(_dq_violations) AS broken"), "broken", "100")
 
 
 def test_empty_input_trips_batch_rules_and_skips_row_rules(spark):
@@ -57,7 +59,7 @@ def test_empty_input_trips_batch_rules_and_skips_row_rules(spark):
 def test_split_gives_disjoint_parts_and_raises_on_a_stop(spark):
     rules = [Between(column="id", max=2, action="flag"), Expr(name="odd", expr="id % 2 = 1", action="drop")]
     with sq.Gate(name="g", rules=rules).split(spark.range(5)) as parts:
-        assert sorted(parts.valid.collect()) == [(1, None), (3, ["id_between"])]
+        assert_rows(parts.valid, "id, _dq_flags", "1L, NULL", "3L, array('id_between')")
         assert ids(parts.invalid) == [0, 2, 4]
         assert parts.result.rows.dropped == 3
     with (
@@ -116,7 +118,7 @@ def test_nested_values_are_converted(spark):
     schema = {"columns": {"a": "array<struct<n: int>>", "m": "map<int, int>"}}
     assert breakers(df, schema=schema) == {"a_type": [2], "m_type": [3]}
     with sq.Gate(name="g", schema=schema).split(df) as parts:
-        assert parts.valid.collect() == [(1, [(1, 1)], {1: 2})]
+        assert_rows(parts.valid, "id, a, m", "1, array(named_struct('n', 1, 'x', 1)), map(1, 2)")
 
 
 def test_an_error_that_no_row_owns_names_the_rule_and_no_value(spark):

@@ -1,7 +1,7 @@
 import pytest
 
 from spark_quality.rules import Expr
-from tests.support import frame, gate_at
+from tests.support import assert_rows, frame, gate_at
 
 VALUES = {
     "at": "TIMESTAMP '2024-03-10 02:30:00.123456Z'",
@@ -38,14 +38,12 @@ def test_a_quarantined_record_comes_back_identical(spark, tmp_path):
         spark.conf.set("spark.sql.session.timeZone", "UTC")
     back = gate.quarantined(spark).orderBy("id").select("id", *values)
     assert back.dtypes == df.dtypes
-    assert repr(back.collect()) == repr(df.collect())
+    assert repr(back.collect()) == repr(df.collect())  # chispa cannot tell -0.0 from 0.0, nor match a nested NaN.
 
 
 def test_records_of_different_schemas_are_read_together(spark, tmp_path):
     gate = gate_at(tmp_path / "t", Expr(name="never", expr="false"), schema={"exclude": ["amount", "new"]})
     gate.write(frame(spark, "id, amount", "1, 5"))
     gate.write(frame(spark, "ID, amount, new", "2, 'five', NULL"))
-    assert sorted(gate.quarantined(spark).select("id", "amount", "new").collect()) == [
-        (1, "5", None),
-        (2, "five", None),
-    ]
+    records = gate.quarantined(spark).select("id", "amount", "new")
+    assert_rows(records, "id, amount, new", "1, '5', NULL", "2, 'five', string(NULL)")

@@ -5,7 +5,7 @@ import pytest
 import spark_quality as sq
 from spark_quality.rules import Expr, NotBlank, NotNull, Unique
 from spark_quality.runs.inputs import read_source
-from tests.support import frame, gate_at, stored
+from tests.support import assert_rows, frame, gate_at, stored
 
 
 def broken(result):
@@ -16,8 +16,8 @@ def test_old_and_new_names_in_one_batch_are_one_column(spark):
     gate = sq.Gate(name="g", schema={"renames": {"cust_id": "customer_id"}})
     rows = frame(spark, "id, cust_id, customer_id", "1, 'A', NULL", "2, NULL, 'B'", "3, 'C', 'C'", "4, 'D', 'E'")
     with gate.split(rows) as parts:
-        assert sorted(parts.valid.collect()) == [(1, "A"), (2, "B"), (3, "C")]
-        assert [row[:3] for row in parts.invalid.collect()] == [(4, "D", "E")]
+        assert_rows(parts.valid, "id, customer_id", "1, 'A'", "2, 'B'", "3, 'C'")
+        assert_rows(parts.invalid.select(*rows.columns), "id, cust_id, customer_id", "4, 'D', 'E'")
 
 
 def test_the_stored_row_has_a_say_in_a_merge(spark, tmp_path):

@@ -11,7 +11,7 @@ from spark_quality.engine.plan import build
 from spark_quality.rules import Aggregate, Between, Expr, Matches, NotNull, RowCount, Unique
 from spark_quality.runs import inputs, kinds, pipeline, snapshot
 from spark_quality.spark import pinned
-from tests.support import gate_at, stored
+from tests.support import assert_same, gate_at, stored
 
 pytestmark = pytest.mark.matrix("spark35")
 
@@ -111,4 +111,4 @@ def test_the_parts_of_a_split_outlive_the_files(spark, files, tmp_path):
     shutil.copytree(files / "parquet", tmp_path / "landed")
     with sq.Gate(name="g").split(spark.read.parquet(str(tmp_path / "landed"))) as parts:
         shutil.rmtree(tmp_path / "landed")
-        assert len(parts.valid.collect()) == 20
+        assert_same(parts.valid, spark.read.parquet(str(files / "parquet")))

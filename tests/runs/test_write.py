@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 import spark_quality as sq
 from spark_quality import sources
 from spark_quality.rules import Between, Expr, InSet, NotNull, Unique
-from tests.support import frame, gate_at, ids, stored, version
+from tests.support import assert_rows, frame, gate_at, ids, stored, version
 
 RULES = [
     Expr(name=action, expr=f"id != {number}", action=action)
@@ -155,7 +155,7 @@ def test_a_named_clustered_target_keeps_its_settings_through_an_overwrite(spark)
     assert gate.write(spark.range(2), run_id="b").target_version == 2
     detail = spark.sql("DESCRIBE DETAIL clustered").first()
     assert (detail.clusteringColumns, detail.properties["team"]) == (["id"], "it's us")
-    assert sorted(spark.table("clustered").collect()) == [(0, None), (1, ["id_in_set"])]
+    assert_rows(spark.table("clustered"), "id, _dq_flags", "0L, NULL", "1L, array('id_in_set')")
     assert not spark.catalog.tableExists("clustered_flagged")
 
 

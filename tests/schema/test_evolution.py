@@ -5,7 +5,7 @@ import pytest
 import spark_quality as sq
 from spark_quality.rules import Between, Expr, InSet, Matches, NotNull, Unique
 from spark_quality.runs import constraints
-from tests.support import frame, gate_at, ids, stored, version
+from tests.support import assert_rows, frame, gate_at, ids, stored, version
 
 pytestmark = pytest.mark.matrix("spark35")
 
@@ -43,8 +43,12 @@ def test_drift_stops_by_default_and_evolves_when_allowed(spark, tmp_path):
     }
     old_name = gate.write(frame(spark, "id, n, cust_id", "2, 0, 6"))
     assert {item.kind for item in old_name.drift} == {"missing"}
-    assert table().columns == ["id", "n", "customer_id", "items", "gone", "extra", "_dq_flags"]
-    assert table().collect() == [(1, 70000, 5, [(None, 3, 2)], None, None, ["n_between"]), (2, 0, 6, *[None] * 4)]
+    assert_rows(
+        table(),
+        "id, n, customer_id, items, gone, extra, _dq_flags",
+        "1, 70000, 5, array(named_struct('a', int(NULL), 'c', 3, 'b', 2)), NULL, NULL, array('n_between')",
+        "2, 0, 6, NULL, string(NULL), string(NULL), NULL",
+    )
     assert max(len(row["drift"]) for row in stored(path, "_runs") if row["status"] == "succeeded") == 7
 
 
@@ -53,7 +57,7 @@ def test_convert_quarantines_what_does_not_fit_and_ignore_leaves_the_table_alone
     batch = frame(spark, "id, n, s, op", "1, '7', named_struct('z', 0, 'a', 1), 'I'", "2, 'str', NULL, 'I'")
     schema = {"on_type_change": "convert", "on_new_column": "ignore", "exclude": "op"}
     gate_at(tmp_path / "t", InSet(column="op", values=["I"]), NotNull(column="s.z"), schema=schema).write(batch)
-    assert table().collect() == [(1, 7, (1,))]
+    assert_rows(table(), "id, n, s", "1, 7L, named_struct('a', 1)")
     assert ids(stored(tmp_path / "t_quarantine"), "record") == ['{"id":2,"n":"str","s":null,"op":"I"}']
 
 
@@ -107,7 +111,7 @@ def test_generated_identity_and_default_columns_keep_working(spark, tmp_path):
     spark.sql(f"ALTER TABLE delta.`{path}` ALTER COLUMN tier SET DEFAULT 'basic'")
     gate = gate_at(path, schema={"on_missing_column": "stop"})
     assert gate.write(frame(spark, "id", "4")).drift == ()
-    assert spark.read.format("delta").load(str(path)).collect() == [(4, "basic", 8, 1)]
+    assert_rows(spark.read.format("delta").load(str(path)), "id, tier, twice, serial", "4, 'basic', 8, 1L")
     assert violated(gate.dry_run(frame(spark, "id, twice", "1, 2", "2, 5"))) == {2: ["twice_generated"]}
     assert "schema.exclude" in gate.dry_run(frame(spark, "id, serial", "1, 2L")).stop_reasons[0]
 

@@ -6,6 +6,7 @@ from spark_quality import sources
 from spark_quality.config.models import Source
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.sources import identity
+from tests.support import assert_rows
 
 
 def test_delta_table_and_query(spark, tmp_path):
@@ -33,7 +34,7 @@ def test_parquet_keeps_the_columns_of_every_file(spark, tmp_path):
     for columns in ("1 AS a", "2 AS A, 3 AS b"):
         spark.sql(f"SELECT {columns}").write.mode("append").parquet(str(tmp_path))
     frame = sources.read(spark, Source(path=tmp_path, format="parquet"))
-    assert set(map(tuple, frame.collect())) == {(1, None), (2, 3)}
+    assert_rows(frame.toDF("a", "b"), "a, b", "1, NULL", "2, 3")
 
 
 @pytest.mark.parametrize(
