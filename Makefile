@@ -12,7 +12,7 @@ demo: .venv/.spark
 
 test: lint
 	$(BIN)/spark-quality doctor
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
 
 slow: .venv/.tools
 	$(BIN)/pytest -m slow
@@ -22,9 +22,11 @@ lint: .venv/.tools
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python tests/structure.py
 
 docs: .venv/.tools
 	$(BIN)/python docs/generate.py
+	$(BIN)/python -m tests.released.surface
 
 kafka: .venv/.tools
 	$(BIN)/pytest -m kafka tests/kafka
