@@ -4,7 +4,6 @@ from datetime import datetime, timezone
 
 from chispa import assert_df_equality
 from deltalake import DeltaTable
-from pyspark.sql.functions import struct, to_json
 
 import spark_quality as sq
 from spark_quality.lake.record import RunRecord
@@ -17,8 +16,11 @@ def frame(spark, columns, *rows):
 
 def assert_same(found, expected):
     """The frames have the same columns, types and rows. The rows may come in any order."""
-    in_order = [lambda rows: rows.orderBy(to_json(struct("*")))]  # chispa's own ordering fails on a map.
-    assert_df_equality(found, expected, transforms=in_order, ignore_nullable=True, ignore_metadata=True)
+
+    def in_order(rows):  # chispa's own ordering fails on a map.
+        return rows.selectExpr("*", "to_json(struct(*)) AS as_text").orderBy("as_text").drop("as_text")
+
+    assert_df_equality(found, expected, transforms=[in_order], ignore_nullable=True, ignore_metadata=True)
 
 
 def assert_rows(found, columns, *rows):
