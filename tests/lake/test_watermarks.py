@@ -57,7 +57,7 @@ def test_a_crashed_attempt_is_carried_through_later_runs_until_its_retry(spark, 
 
     def write(run_id):
         gate.write(spark.range(2), run_id=run_id)
-        note = json.loads(DeltaTable(path).history(1)[0]["userMetadata"])["spark_quality"]
+        note = json.loads(next(iter(DeltaTable(path).history(1)))["userMetadata"])["spark_quality"]
         return [mark["runs"] for mark in note["watermarks"]]
 
     for run_id in "ab":
