@@ -17,6 +17,7 @@ from spark_quality.lake.record import FORMAT_VERSION, RunRecord, refuse_newer_fo
 from spark_quality.lake.table import Marker, Table
 from spark_quality.schema.encoding import JSON
 from spark_quality.schema.working_columns import ROW, VIOLATIONS
+from spark_quality.spark import delta_log
 
 Role = Literal["quarantine", "flagged", "runs"]
 
@@ -80,8 +81,13 @@ class SideTable(Table):
 
     def exists(self) -> bool:
         """Whether the table exists. It raises if this release must not touch the table."""
-        if not self._usable and (schema := self.schema()):
-            stored = {row[0]: row[1] for row in self.ask(f"SHOW TBLPROPERTIES {self.name}")}
+        if not self._usable and (rows := self.opened()) is not None:
+            detail, schema = delta_log.detail(rows), rows.schema
+            stored = (
+                detail["properties"]
+                if detail
+                else {row[0]: row[1] for row in self.ask(f"SHOW TBLPROPERTIES {self.name}")}
+            )
             refuse_newer_format(f"The {self.role} table {self}", stored.get(FORMAT_PROPERTY, "1"))
             if not _SIGNATURE[self.role] <= set(schema.names):
                 raise ConfigError(

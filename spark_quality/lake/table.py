@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql.functions import lit
-from pyspark.sql.types import StructType
 
 from spark_quality import sql
 from spark_quality.config.models import Address
@@ -97,14 +96,14 @@ class Table:
         return str(self.address)
 
     def exists(self) -> bool:
-        return self.spark.catalog.tableExists(self.name) if self.address.table else self.schema() is not None
+        return self.spark.catalog.tableExists(self.name) if self.address.table else self.opened() is not None
 
-    def schema(self) -> StructType | None:
-        """The table's schema, or None if there is no table. Asking first would list its log once more."""
+    def opened(self) -> DataFrame | None:
+        """The table's rows, or None if there is no table. Asking first whether it exists would list its log again."""
         if self.address.table:
-            return self.read().schema if self.spark.catalog.tableExists(self.name) else None
+            return self.read() if self.spark.catalog.tableExists(self.name) else None
         try:
-            return self.read().schema or None
+            return rows if (rows := self.read()).schema else None
         except Exception as error:
             if set(_ABSENT) & set(error_conditions(error)) or "DELTA_SCHEMA_NOT_SET" in str(error):
                 return None

@@ -39,9 +39,9 @@ class TargetTable(Table):
         return condition
 
     def describe(self) -> StoredTable | None:
-        if (schema := self.schema()) is None:
+        if (rows := self.opened()) is None:
             return None
-        detail = delta_log.detail(self.read()) or self.detail().asDict()
+        schema, detail = rows.schema, delta_log.detail(rows) or self.detail().asDict()
         table_id, location = detail["id"], detail["location"]
         features = frozenset(detail.get("tableFeatures") or ())
         if features & _SELF_FILLING:

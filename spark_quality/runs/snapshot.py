@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -14,7 +15,7 @@ from spark_quality.engine.task import Task
 from spark_quality.errors import ConfigError
 from spark_quality.lake.staging import staged
 from spark_quality.schema.working_columns import ROW
-from spark_quality.spark import capabilities, jvm, pinned
+from spark_quality.spark import capabilities, jvm, pinned, plans
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,12 @@ class Snapshot:
     is_checkpoint: bool = False
     is_pinned: bool = False
 
-    @property
+    @cached_property
     def all_rows(self) -> DataFrame:
-        return self.lazy if self.is_pinned else self.rows
+        """The rows to measure. A small checkpoint comes as one partition, so that counting it needs no shuffle."""
+        if self.is_pinned:
+            return self.lazy
+        return self.rows.coalesce(1) if self.is_checkpoint and plans.is_small(self.rows) else self.rows
 
     def outliving(self, shape: Callable[[DataFrame], DataFrame]) -> DataFrame:
         """Some of the rows, to outlive the snapshot: in a checkpoint of their own, or else lazily from the input."""

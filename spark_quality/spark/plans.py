@@ -9,6 +9,8 @@ from spark_quality.spark.capabilities import is_connect
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
+_FEW_PARTITIONS, _FEW_BYTES = 4, 4 * 2**20
+
 
 def input_files(frame: DataFrame) -> list[str]:
     """A cache hides its files from `inputFiles`. Only classic Spark lets one look behind it.
@@ -22,6 +24,17 @@ def input_files(frame: DataFrame) -> list[str]:
     relations = (leaf.relation() for leaf in sources if leaf.nodeName() == "LogicalRelation")
     on_files = (relation for relation in relations if relation.getClass().getSimpleName() == "HadoopFsRelation")
     return [file for relation in on_files for file in relation.inputFiles()]
+
+
+def is_small(checkpointed: DataFrame) -> bool:
+    """Whether a checkpoint has few partitions, and a few megabytes by Spark's estimate. Spark Connect tells neither.
+
+    The estimate alone would not do: it misses the rows that an explode or a function makes out of a few.
+    """
+    if is_connect(checkpointed):
+        return False
+    plan = checkpointed._jdf.queryExecution().analyzed()
+    return bool(plan.rdd().getNumPartitions() <= _FEW_PARTITIONS and int(str(plan.stats().sizeInBytes())) < _FEW_BYTES)
 
 
 def only_reads(frame: DataFrame, table: DataFrame) -> bool:

@@ -71,7 +71,7 @@ def test_a_later_micro_batch_takes_few_jobs_and_compiles_no_code(spark, tmp_path
     for number in range(2):
         handler(batch, number)
     before = compilations.getCount()
-    assert jobs_of(spark, "third", lambda: handler(batch, 2)) <= 11
+    assert jobs_of(spark, "third", lambda: handler(batch, 2)) <= 9
     assert compilations.getCount() - before <= 2  # Delta's own, for the range of versions in a history.
 
 
@@ -79,4 +79,4 @@ def test_a_small_run_takes_few_jobs(spark, tmp_path):
     """A feature that raises this number makes every user pay for it."""
     gate, batch = sq.Gate.from_yaml(GATE, {"lake": str(tmp_path)}), orders.rows(spark, 200)
     gate.write(batch, run_id="first")
-    assert 0 < jobs_of(spark, "second", lambda: gate.write(batch, run_id="second")) <= 11
+    assert 0 < jobs_of(spark, "second", lambda: gate.write(batch, run_id="second")) <= 9
