@@ -30,7 +30,7 @@ def land(delivery: Delivery, state: Ledger) -> tuple[RunRecord, Ledger]:
     if delivery.target is None:
         return _land_without_target(delivery, state.tables), state
     untidy, marks = watermarks.checked(state, delivery.record, may_have_rivals=delivery.may_have_rivals)
-    record = replace(delivery.record, watermarks=marks, markers_expire=state.markers_expire)
+    record = replace(delivery.record, watermarks=marks, oldest_run=state.oldest_run)
     state = _prepare_target(delivery.target, state)
     winner, state = _write_target(record, delivery.marker, delivery.target, state)
     if winner.attempt_id != record.attempt_id or state.landed:

@@ -26,7 +26,7 @@ REPLAY_NUMBER = f"IF(kind = 'replay', try_cast(substr(run_id, {len(REPLAY) + 1})
 IS_LATEST = "revision = max(revision) OVER (PARTITION BY run_id)"  # Among landed records, no rerun has followed it.
 
 # A run with no id gets one of the first form, and a micro-batch one of the second. Neither has a marker of its own.
-_GIVEN_BY_A_GATE = re.compile(r"\d{8}T\d{6}-[\da-f]{12}|[\da-f-]{36}/\d+")
+_GIVEN_BY_A_GATE = re.compile(r"^([0-9]{8}T[0-9]{6}-[0-9a-f]{12}|[0-9a-f-]{36}/[0-9]+)$")
 
 
 @dataclass(frozen=True)
@@ -40,22 +40,18 @@ class Ledger:
     commits: tuple[Commit, ...] = ()  # The target's commits after that version.
     landed: tuple[RunRecord, ...] = ()  # The landed records of the run id that was asked for, oldest revision first.
     previous: RunRecord | None = None  # The newest recorded run, if its commit is still in the log.
+    oldest_run: str | None = None  # The first run id that left a marker of its own in the target.
 
     @property
     def unrecorded(self) -> list[RunRecord]:
         """The runs that the target's history has and the runs table may lack, oldest first."""
         found: dict[str, RunRecord] = {}
         for commit in self.commits:
-            if record := RunRecord.from_note(commit.note, self.tables.gate):
+            # A compaction that follows a commit can repeat its note.
+            if commit.operation != "OPTIMIZE" and (record := RunRecord.from_note(commit.note, self.tables.gate)):
                 landed = replace(record, target_version=commit.version, target_id=self.target_id)
-                found.setdefault(record.attempt_id, landed)  # A compaction that follows a commit can repeat its note.
+                found.setdefault(record.attempt_id, landed)
         return list(found.values())
-
-    @property
-    def markers_expire(self) -> bool:
-        """Whether a run may have landed although the target lacks its marker."""
-        is_set = self.target is not None and "delta.setTransactionRetentionDuration" in self.target.properties
-        return is_set or (self.previous is not None and self.previous.markers_expire)
 
     @property
     def next_revision(self) -> int:
@@ -72,7 +68,8 @@ def read(tables: GateTables, run_id: str | None = None) -> Ledger:
     own = by_target.get(target.id if target else None)
     ledger = _from_version(tables, target, own.version if own else -1)
     landed = {record.attempt_id: record for record in (*records, *ledger.unrecorded) if record.run_id == run_id}
-    return replace(ledger, landed=tuple(sorted(landed.values(), key=lambda record: record.revision)))
+    by_revision = sorted(landed.values(), key=lambda record: record.revision)
+    return replace(ledger, landed=tuple(by_revision), oldest_run=own.oldest_run if own else None)
 
 
 def read_for_writing(tables: GateTables, run_id: str | None = None, marker: Marker | None = None) -> Ledger:
@@ -98,13 +95,18 @@ def _from_markers(tables: GateTables, run_id: str | None, marker: Marker | None)
         return None  # A second marker stands for another target, or for a run that landed with no commit to this one.
     if own[0] != _record_marker(tables, target.id, own[0].version):
         return None
-    if marker:
-        landed = tables.target.marker_version(marker)
-        if landed is None or landed >= marker.version:
-            return None
     ledger = _from_version(tables, target, own[0].version)
-    is_new = all(record.run_id != run_id for record in ledger.unrecorded)
-    return ledger if is_new and ledger.previous and not ledger.markers_expire else None
+    if ledger.previous is None:
+        return None
+    ledger = replace(ledger, oldest_run=ledger.previous.oldest_run)
+    if marker is None:
+        return ledger
+    # A table can let its markers expire. The oldest goes first, so while that stands as it was written, all do.
+    if not ledger.oldest_run or tables.target.marker_version(run_marker(tables.gate, ledger.oldest_run, 0)) != 0:
+        return None
+    stored = tables.target.marker_version(marker)
+    is_new = stored is not None and stored < marker.version and all(item.run_id != run_id for item in ledger.unrecorded)
+    return ledger if is_new else None
 
 
 def _from_version(tables: GateTables, target: StoredTable | None, recorded_up_to: int) -> Ledger:
@@ -120,7 +122,9 @@ def _summary(tables: GateTables, run_id: str | None) -> dict[str | None, Row]:
     """One pass over a few columns of the runs table gives a row for each target that the gate has written."""
     if not tables.runs.exists():
         return {}
+    has_marker = f"kind = 'write' AND revision = 0 AND run_id NOT RLIKE {sql.text(_GIVEN_BY_A_GATE.pattern)}"
     found = {
+        "oldest_run": f"min_by(run_id, IF({has_marker}, target_version, NULL))",
         "version": "coalesce(max(target_version), -1)",
         "has_run": "false" if run_id is None else f"bool_or(run_id = {sql.text(run_id)})",
     }
@@ -154,6 +158,10 @@ def caught_up(ledger: Ledger) -> Ledger:
         ledger.tables.store(previous, marker)
     newest = ledger.commits[-1].version if ledger.commits else ledger.recorded_up_to
     return replace(ledger, recorded_up_to=newest, commits=(), previous=previous)
+
+
+def run_marker(gate: str, run_id: str, revision: int) -> Marker:
+    return Marker.named("run", gate, run_id, version=revision)
 
 
 def _record_marker(tables: GateTables, target_id: str, version: int) -> Marker:

@@ -23,7 +23,7 @@ GUESSED = "unknown"  # The files' fingerprint of a record whose attempt may not 
 REPLAY = "replay/"  # A replay's run id is this and its number.
 
 _NOTE_KEY = "spark_quality"
-_ONLY_IN_NOTE = ("watermarks", "markers_expire")
+_ONLY_IN_NOTE = ("watermarks", "oldest_run")
 _SHARED_WITH_RESULT = (
     *("gate", "run_id", "kind", "status", "started_at", "finished_at", "as_of"),
     *("rows", "drift", "error", "target_version", "source", "tags"),
@@ -105,7 +105,7 @@ class RunRecord:
 
     # Each run hands these on to the next in its note. The runs table has no column for them.
     watermarks: tuple[Watermark, ...] = ()
-    markers_expire: bool = False  # Whether the target has ever been seen to let its markers expire.
+    oldest_run: str | None = None  # The first run id that left a marker of its own in the target.
 
     @classmethod
     def from_result(cls, result: RunResult, **more: Any) -> RunRecord:

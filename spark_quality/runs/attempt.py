@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from spark_quality.config.models import GateSpec
-from spark_quality.lake.ledger import Ledger
+from spark_quality.lake.ledger import Ledger, run_marker
 from spark_quality.lake.record import RunRecord
 from spark_quality.lake.table import Marker
 from spark_quality.lake.tables import GateTables
@@ -47,7 +47,7 @@ class Attempt:
 
     @property
     def marker(self) -> Marker | None:
-        own = Marker.named("run", self.spec.name, self.run_id, version=self.revision)
+        own = run_marker(self.spec.name, self.run_id, self.revision)
         return self.request.marker or (own if self.is_named else None)
 
     def result(self, **found: Any) -> RunResult:

@@ -46,7 +46,7 @@ class Outcome:
 
 @contextmanager
 def run(spec: GateSpec, frame: DataFrame, kind: Kind, request: Request) -> Iterator[Outcome]:
-    """Carry a run out to its end. The frames of the outcome's evaluation last as long as the block."""
+    """Carry a run out to its end. The outcome's DataFrames are valid only inside the `with` block."""
     attempt = Attempt.begin(spec, kind, request)
     _emit(attempt, events.Started(spec, kind.name, attempt.run_id))
     with ExitStack() as resources:

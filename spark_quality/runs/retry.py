@@ -76,7 +76,7 @@ def was_undone(version: int | None, since: Sequence[Commit]) -> bool:
     """RESTORE and REPLACE take a run's rows out of the table, and leave its marker in."""
     if version is None:
         return False
-    ancestor = math.inf  # Walk back along the versions that today's table comes from.
+    ancestor = math.inf  # After a RESTORE to a version, the commits between that and the RESTORE do not count.
     for commit in reversed(since):
         if commit.version <= ancestor and "REPLACE TABLE" in commit.operation:
             return True

@@ -9,7 +9,7 @@ from spark_quality.lake.history import Commit
 from spark_quality.lake.table import Marker, Table
 from spark_quality.lake.tables import GateTables
 from spark_quality.spark import delta_log
-from tests.support import gate_at, ids, stored
+from tests.support import gate_at, ids, run_record, stored
 
 EXPIRY = "delta.setTransactionRetentionDuration"
 
@@ -85,22 +85,32 @@ def test_markers_stand_in_for_the_runs_table_only_where_they_prove_a_run_new(spa
     tables = GateTables(spark, gate._spec)
 
     def from_markers(run_id):
-        return ledger._from_markers(tables, run_id, Marker.named("run", "orders", run_id, version=0))
+        return ledger._from_markers(tables, run_id, ledger.run_marker("orders", run_id, 0))
 
     gate.write(spark.range(1), run_id="a")
     unnamed = gate.write(spark.range(1, 2)).run_id
     assert from_markers("b") == ledger.read(tables, "b")
     assert (from_markers("a"), from_markers(unnamed)) == (None, None)
 
-    tables.target.run(f"ALTER TABLE {tables.target.name} SET TBLPROPERTIES ({EXPIRY} = 'interval 1 second')")
-    gate.write(spark.range(2, 3), run_id="b")
-    tables.target.run(f"ALTER TABLE {tables.target.name} UNSET TBLPROPERTIES ({EXPIRY})")
-    assert from_markers("c") is None
+    # The checkpoint drops the marker of "a" for good, and nothing then shows that markers ever expired.
+    alter = f"ALTER TABLE {tables.target.name}"
+    tables.target.run(f"{alter} SET TBLPROPERTIES ({EXPIRY} = 'interval 1 millisecond', delta.checkpointInterval = 1)")
+    tables.target.run(f"{alter} UNSET TBLPROPERTIES ({EXPIRY})")
+    assert tables.target.marker_version(ledger.run_marker("orders", "a", 0)) == -1
+    assert from_markers("b") is None
+    assert gate.write(spark.range(1), run_id="a").already_committed
+
+
+def test_a_compaction_that_repeats_a_note_is_no_run():
+    commits = (Commit(6, "OPTIMIZE", run_record().to_note()), Commit(7, "MERGE", run_record(attempt_id="b").to_note()))
+    state = ledger.Ledger(GateTables(None, gate_at("t")._spec), recorded_up_to=5, commits=commits)
+    assert [(record.attempt_id, record.target_version) for record in state.unrecorded] == [("b", 7)]
 
 
 def test_a_run_id_that_landed_in_another_target_is_a_conflict(spark, tmp_path):
     one, other = (gate_at(tmp_path / name, runs={"path": tmp_path / "runs"}) for name in ("one", "other"))
     one.write(spark.range(1), run_id="a")
-    other.write(spark.range(1), run_id="b")
+    for run_id in "bc":
+        other.write(spark.range(1), run_id=run_id)
     with pytest.raises(sq.RunConflict, match="another target"):
         other.write(spark.range(1), run_id="a")

@@ -78,5 +78,6 @@ def test_a_later_micro_batch_takes_few_jobs_and_compiles_no_code(spark, tmp_path
 def test_a_small_run_takes_few_jobs(spark, tmp_path):
     """A feature that raises this number makes every user pay for it."""
     gate, batch = sq.Gate.from_yaml(GATE, {"lake": str(tmp_path)}), orders.rows(spark, 200)
-    gate.write(batch, run_id="first")
-    assert 0 < jobs_of(spark, "second", lambda: gate.write(batch, run_id="second")) <= 9
+    for run_id in "ab":
+        gate.write(batch, run_id=run_id)
+    assert 0 < jobs_of(spark, "small", lambda: gate.write(batch, run_id="c")) <= 9

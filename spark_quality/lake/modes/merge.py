@@ -21,7 +21,7 @@ _MARKER_SETTING = "spark.databricks.delta.write."
 
 
 def write(target: TargetTable, rows: TargetRows, record: RunRecord, marker: Marker | None) -> None:
-    """A MERGE reads its note and marker from session settings alone. Where Spark refuses those, a seal follows it."""
+    """A MERGE takes its note and marker only from session settings. Without those, an empty append carries them."""
     if rows.adds_columns:
         own = rows.frame.drop(DELETE, FORCED)
         target.write(own.limit(0).crossJoin(target.no_rows().drop(*own.columns)), options={"mergeSchema": "true"})
@@ -75,7 +75,7 @@ def _statement(target: TargetTable, view: str, rows: TargetRows) -> str:
 
 
 def _flags(column: str, skipped: Sequence[str]) -> str:
-    """The new flags, and the stored ones of rules that were skipped: the values that broke those are kept."""
+    """The new flags, plus the stored flags of skipped rules, whose columns this batch leaves unchanged."""
     if not skipped:
         return f"s.{column}"
     kept = f"array_intersect(t.{column}, array({sql.texts(skipped)}))"
