@@ -87,9 +87,10 @@ def test_markers_stand_in_for_the_runs_table_only_where_they_prove_a_run_new(spa
     def from_markers(run_id):
         return ledger._from_markers(tables, run_id, ledger.run_marker("orders", run_id, 0))
 
-    gate.write(spark.range(1), run_id="a")
-    unnamed = gate.write(spark.range(1, 2)).run_id
-    assert from_markers("b") == ledger.read(tables, "b")
+    unnamed = gate.write(spark.range(1)).run_id
+    for run_id in "ab":
+        gate.write(spark.range(1), run_id=run_id)
+    assert from_markers("c") == ledger.read(tables, "c")
     assert (from_markers("a"), from_markers(unnamed)) == (None, None)
 
     # The checkpoint drops the marker of "a" for good, and nothing then shows that markers ever expired.
@@ -97,7 +98,7 @@ def test_markers_stand_in_for_the_runs_table_only_where_they_prove_a_run_new(spa
     tables.target.run(f"{alter} SET TBLPROPERTIES ({EXPIRY} = 'interval 1 millisecond', delta.checkpointInterval = 1)")
     tables.target.run(f"{alter} UNSET TBLPROPERTIES ({EXPIRY})")
     assert tables.target.marker_version(ledger.run_marker("orders", "a", 0)) == -1
-    assert from_markers("b") is None
+    assert from_markers("c") is None
     assert gate.write(spark.range(1), run_id="a").already_committed
 
 
