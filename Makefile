@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 MATRIX := matrix-spark35 matrix-connect matrix-serverless matrix-cluster matrix-s3
 
-.PHONY: demo test slow lint docs peers kafka bench bench-peer anomalies chaos soak matrix $(MATRIX)
+.PHONY: demo test slow lint docs peers kafka bench bench-peer anomalies chaos life fuzz lowest bench-limits soak matrix $(MATRIX)
 
 demo: .venv/.spark
 	$(BIN)/python demo/fetch_flights.py
@@ -57,6 +57,9 @@ anomalies: .venv/.spark
 
 chaos: .venv/.tools
 	$(BIN)/pytest tests/chaos --verbose --min-kills 50
+
+life: .venv/.tools
+	$(BIN)/pytest tests/life --steps $(or $(STEPS),2000) -s
 
 soak: .venv/.tools
 	$(BIN)/python benchmarks/soak.py $(if $(BATCHES),--batches $(BATCHES))

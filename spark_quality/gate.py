@@ -46,6 +46,7 @@ class Gate:
         self,
         *,
         name: str = _UNSET,
+        formerly: str | Sequence[str] = _UNSET,
         target: keys.Target | Mapping[str, Any] | None = _UNSET,
         rules: Sequence[Rule | Mapping[str, Any]] | None = _UNSET,
         source: keys.Source | Mapping[str, Any] | None = _UNSET,

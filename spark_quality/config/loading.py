@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
+from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -175,9 +177,17 @@ def _shared_addresses(spec: GateSpec) -> Iterator[Problem]:
     for role, table in tables.items():
         if table and (owner := owners.setdefault(((table.table or "").lower(), table.path), role)) != role:
             yield Problem((role,), f"this is also the {owner} table; each needs its own")
+    paths = {role: table.path for role, table in tables.items() if table and table.path}
+    for (role, inner), (other, outer) in permutations(paths.items(), 2):
+        if _on_disk(inner).startswith(f"{_on_disk(outer)}/"):
+            yield Problem((role,), f"this path is inside the {other} table's folder; each needs a folder of its own")
     source, appends = spec.source, spec.target and spec.target.only_adds
     if source and appends and owners.get(((source.table or "").lower(), source.path)) == "target":
         yield Problem(("source",), "a gate cannot append to the table that is its source; use `audit` to judge it")
+
+
+def _on_disk(path: str) -> str:
+    return re.sub("^file:/+", "/", path)
 
 
 def _excluded_keys(spec: GateSpec) -> Iterator[Problem]:

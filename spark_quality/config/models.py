@@ -167,6 +167,7 @@ class SchemaPolicy(Settings):
 
 class GateSpec(Settings):
     name: Name
+    formerly: Names = ()
     source: Source | None = None
     target: Target | None = None
     quarantine: Address | None = None
@@ -224,6 +225,11 @@ class GateSpec(Settings):
                 raise ValueError(f"monitors: another is also named {monitor.name}; give one a name of its own")
             taken.add(monitor.name.lower())
         return self
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Every name that the gate has had. Its markers keep the first, so that they outlive a change of name."""
+        return tuple(dict.fromkeys((*self.formerly, self.name)))
 
     @property
     def zone(self) -> datetime.tzinfo:

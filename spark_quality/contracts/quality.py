@@ -114,7 +114,7 @@ class _Quality(Entry):
         listed = allowed(arguments.get("validValues", arguments.get("missingValues", [])))
         values = [value for value in listed if not numeric or literals.number(str(value)) is not None]
         texts = list(map(literals.scalar, values))
-        members = ", ".join(f"{number_of(text):f}" for text in texts) if numeric else sql.texts(texts)
+        members = ", ".join(f"{number_of(text):f}" for text in texts) if numeric else ", ".join(map(sql.literal, texts))
         value = "{0}" if numeric else "CAST({0} AS STRING)"
         found: list[tuple[dict[str, Any], str, str]] = []  # A rule, and the SQL before and after its own literals.
         if "validValues" in arguments:
@@ -127,7 +127,7 @@ class _Quality(Entry):
         elif metric != "invalidValues":
             found.append(({"check": "not_null"}, "{0} IS NOT", "NULL"))
         if "pattern" in arguments:
-            rule, java = patterns.matching(arguments["pattern"]), sql.text(patterns.in_java(arguments["pattern"]))
+            rule, java = patterns.matching(arguments["pattern"]), sql.literal(patterns.in_java(arguments["pattern"]))
             found.append(({"check": "matches", **rule}, "{0} IS NULL OR CAST({0} AS STRING) RLIKE", java))
 
         def holds(start: str, end: str) -> str:

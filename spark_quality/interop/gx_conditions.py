@@ -40,7 +40,7 @@ def joined(operator: str, terms: Sequence[str]) -> str:
 
 def constant(value: Any) -> str:
     if isinstance(value, str):
-        return sql.text(value)
+        return sql.literal(value)
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return str(value).lower()
     raise Unsupported(f"{value!r} is not text, a number or a boolean")
@@ -101,5 +101,5 @@ def _operand(node: ast.expr) -> str:
         case ast.Name(column) | ast.Call(ast.Name("col"), [ast.Constant(str(column))], []):
             return sql.name(column)
         case ast.Call(ast.Name("date"), [ast.Constant(str(day))], []):
-            return sql.text(day)
+            return sql.literal(day)
     return constant(ast.literal_eval(node))

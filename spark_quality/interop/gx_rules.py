@@ -93,7 +93,7 @@ def _patterns(column: str, operator: str, patterns: Texts, match_on: str = "all"
         raise Unsupported("its regular expression has syntax that Python has and Java lacks")
     if operator == "RLIKE" and len(patterns) == 1:
         return {"check": "matches", "column": column, "pattern": patterns[0], "anywhere": True}
-    tests = [f"{sql.name(column)} {operator} {sql.text(pattern)}" for pattern in patterns]
+    tests = [f"{sql.name(column)} {operator} {sql.literal(pattern)}" for pattern in patterns]
     name = f"{column}_{operator.lower().replace(' ', '_')}"
     return {"name": name, "expr": joined("OR" if match_on == "any" else "AND", tests)}
 

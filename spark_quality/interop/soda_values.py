@@ -162,9 +162,9 @@ def _operand(key: str, value: Any) -> str:
     if form == "values" and isinstance(value, list) and value:
         return f"({', '.join(map(constant, value))})"
     if form == "regex" and isinstance(value, str):
-        return sql.text(value)
+        return sql.literal(value)
     if form == "format" and str(value) in _FORMATS:
-        return sql.text(_FORMATS[value])
+        return sql.literal(_FORMATS[value])
     if form in ("length", "min", "max") and re.fullmatch(_NUMBER, str(value)):
         return str(value)
     raise Unsupported(f"{key}: {value} has no translation")

@@ -29,7 +29,7 @@ def staged(frame: DataFrame, target: Address | None) -> Iterator[DataFrame]:
     plain = _plain_names(frame.schema)
     try:
         if home == [name]:
-            table.run(f"CREATE SCHEMA {name} LOCATION {sql.text(f'{target and target.path}_{name}')}")
+            table.run(f"CREATE SCHEMA {name} LOCATION {sql.literal(f'{target and target.path}_{name}')}")
         rows = frame.selectExpr(*map(types.by_position, frame.schema.fields, plain.fields))
         rows.write.format("delta").option("delta.dataSkippingNumIndexedCols", "0").saveAsTable(table.name)
         yield table.read().selectExpr(*map(types.by_position, plain.fields, frame.schema.fields))

@@ -84,7 +84,7 @@ def changed(result: Sequence[Row]) -> int:
 
 
 def properties(pairs: Mapping[str, str]) -> str:
-    return f"({', '.join(f'{sql.text(key)} = {sql.text(value)}' for key, value in pairs.items())})"
+    return f"({', '.join(f'{sql.literal(key)} = {sql.literal(value)}' for key, value in pairs.items())})"
 
 
 class Table:

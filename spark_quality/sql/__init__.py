@@ -35,9 +35,14 @@ def name_parts(dotted: str) -> list[str]:
     return [part[1:-1].replace("``", "`") if part[0] == "`" else part for part in re.findall(_PART, dotted)]
 
 
-def text(value: str) -> str:
+def literal(value: str) -> str:
+    """A string as a user would type it. It is for DDL, and for SQL that goes into a gate file."""
     # Spark fills in ${env:NAME} even inside a string literal, unless the brace is written as an escape.
     return "'" + value.replace("\\", "\\\\").replace("'", "\\'").replace("${", "$\\u007B") + "'"
+
+
+def text(value: str) -> str:
+    return literal(value)
 
 
 def texts(values: Iterable[str]) -> str:

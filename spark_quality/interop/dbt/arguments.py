@@ -77,7 +77,7 @@ def constant(value: Any) -> Term:
     if re.fullmatch(rf"{_NUMBER}|(?i:true|false)", text):
         return Term(text, value)
     if re.fullmatch(rf"{_DATE}|'{_DATE}'", text):
-        return Term(sql.text(text.strip("'")), text.strip("'"))
+        return Term(sql.literal(text.strip("'")), text.strip("'"))
     return Term(enclosed(checked_sql(text)))
 
 
@@ -90,7 +90,7 @@ def members(values: Sequence[Any], quoted: bool) -> list[Term]:
     texts = ["None" if value is None else value for value in values]  # Jinja prints a null as None.
     if not quoted:
         return list(dict.fromkeys(map(constant, texts)))
-    return [Term(sql.text(text), text) for text in dict.fromkeys(unescaped(_typed(value)) for value in texts)]
+    return [Term(sql.literal(text), text) for text in dict.fromkeys(unescaped(_typed(value)) for value in texts)]
 
 
 def listed(terms: Sequence[object]) -> str:

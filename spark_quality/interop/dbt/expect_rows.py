@@ -83,7 +83,7 @@ def _regexes(
         raise Unsupported("of the flags, only m, s and one of c and i have a translation")
     modes = f"(?{inline})" if (inline := flags.replace("c", "").replace("i", "iu")) else ""
     patterns = [modes + (regex if is_raw else unescaped(regex)) for regex in regex_list]
-    valid = _JOINS[match_on].join(f"{column_name} {operator} {sql.text(pattern)}" for pattern in patterns)
+    valid = _JOINS[match_on].join(f"{column_name} {operator} {sql.literal(pattern)}" for pattern in patterns)
     is_simple = operator == "RLIKE" and not patterns[1:]
     rule = native("matches", column=column_name, pattern=patterns[0], anywhere=True) if is_simple else None
     shapes.each_row(test, valid, rule)
@@ -98,7 +98,7 @@ def _regex(
 def _likes(
     operator: str, test: Test, *, column_name: Column, like_pattern_list: Texts, match_on: MatchOn = "any"
 ) -> None:
-    tests = (f"{column_name} {operator} {sql.text(unescaped(pattern))}" for pattern in like_pattern_list)
+    tests = (f"{column_name} {operator} {sql.literal(unescaped(pattern))}" for pattern in like_pattern_list)
     shapes.each_row(test, _JOINS[match_on].join(tests))
 
 

@@ -45,7 +45,7 @@ def _names(table: str) -> str:
 
 def _exists(test: Test, *, column_name: Column, column_index: NonNegativeInt = 0, transform: Case = "upper") -> None:
     if column_index:
-        place = f"array_position(v, {sql.text(_name(column_name).lower())})"
+        place = f"array_position(v, {sql.literal(_name(column_name).lower())})"
         test.add(None, f"SELECT count_if({place} != {column_index}) FROM {_names('batch')}")
     else:
         _has(test, columns=[_name(column_name)])

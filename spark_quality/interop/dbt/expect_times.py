@@ -47,9 +47,9 @@ def _every_period(
     test_end_date: date | datetime | None = None,
 ) -> None:
     """Check that every period has a row. Periods are numbered from the start; the one that holds the end is skipped."""
-    unit, rows = sql.text(date_part), test.rows()
+    unit, rows = sql.literal(date_part), test.rows()
     start, end = (
-        f"date_trunc({unit}, {sql.text(str(given)) if given else f'{edge}(CAST({date_col} AS DATE))'})"
+        f"date_trunc({unit}, {sql.literal(str(given)) if given else f'{edge}(CAST({date_col} AS DATE))'})"
         for given, edge in ((test_start_date, "min"), (test_end_date, "max"))
     )
     edges = f"SELECT {start} AS origin, timestampdiff({date_part}, {start}, {end}) AS n, count(1) FROM {rows}"
@@ -80,7 +80,7 @@ def _moving_stdevs(
     take_diffs: bool = True,
     take_logs: bool = True,
 ) -> None:
-    unit = sql.text(period)
+    unit = sql.literal(period)
     keys = [Term(f"date_trunc({unit}, {date_column_name})"), *group_by]
     groups = [f"k{index}" for index in range(1, len(keys))]
     level = "coalesce(ln({}), 0)" if take_logs else "coalesce({}, 0)"

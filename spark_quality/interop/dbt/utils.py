@@ -134,7 +134,7 @@ def equality(
 
 def _rounded(column: Term, places: int) -> str:
     """SQL for a column as text, with numbers rounded. The SQL tests the type, since only the run knows it."""
-    text, numeric = f"CAST({column} AS STRING)", sql.text(r"^(float|double|decimal|[a-z]*int$)")
+    text, numeric = f"CAST({column} AS STRING)", sql.literal(r"^(float|double|decimal|[a-z]*int$)")
     number = f"CAST(try_cast({text} AS DECIMAL(38, {places})) AS STRING)"
     return f"coalesce(IF(typeof({column}) RLIKE {numeric}, {number}, NULL), {text})"
 
