@@ -59,7 +59,7 @@ chaos: .venv/.tools
 	$(BIN)/pytest tests/chaos --verbose --min-kills 50
 
 life: .venv/.tools
-	$(BIN)/pytest tests/life --steps $(or $(STEPS),2000) -s
+	$(BIN)/pytest tests/life --steps $(or $(STEPS),2000) --seed $(or $(SEED),0) -s
 
 soak: .venv/.tools
 	$(BIN)/python benchmarks/soak.py $(if $(BATCHES),--batches $(BATCHES))

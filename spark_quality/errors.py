@@ -13,11 +13,11 @@ class SparkQualityError(Exception):
 
 
 class ConfigError(SparkQualityError):
-    """The gate is wrong, or does not fit the data or the call. Nothing was written."""
+    """The gate is wrong, or does not fit the data or the call. No row was written."""
 
 
 class RunConflict(SparkQualityError):
-    """The run id has already landed with other input. Nothing was written to the target."""
+    """The run clashes with what has happened to the target, so none of its rows were written."""
 
 
 class JobStopped(SparkQualityError):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing_extensions import Never
 
     from spark_quality import keys
-    from spark_quality.quarantine.retention import Removed
+    from spark_quality.quarantine.removal import Removed
     from spark_quality.results import RunResult
     from spark_quality.rules.base import Rule
     from spark_quality.runs.calls import Parts
@@ -220,17 +220,22 @@ class Gate:
 
         return retention.discard(spark, self._spec, where, note, by)
 
-    def purge(self, spark: SparkSession, *, older_than: timedelta, pending: bool = False) -> Removed:
-        """Delete old resolved records, flagged records and stop samples; pending records only with `pending=True`."""
+    def purge(
+        self, spark: SparkSession, *, older_than: timedelta, pending: bool = False, runs: bool = False
+    ) -> Removed:
+        """Delete old resolved records, flagged records and stop samples; pending records only with `pending=True`.
+
+        `runs=True` also deletes the old records of runs, apart from those that something still depends on.
+        """
         from spark_quality.quarantine import retention
 
-        return retention.purge(spark, self._spec, older_than, pending=pending)
+        return retention.purge(spark, self._spec, older_than, pending=pending, runs=runs)
 
     def erase(self, spark: SparkSession, *, where: str) -> Removed:
         """Delete matching records from quarantine, flagged and stored samples. `.vacuum` says what is left to run."""
-        from spark_quality.quarantine import retention
+        from spark_quality.quarantine import erasure
 
-        return retention.erase(spark, self._spec, where)
+        return erasure.erase(spark, self._spec, where)
 
     def certify(
         self, df: DataFrame, *, by: str, references: References = None, as_of: datetime | None = None

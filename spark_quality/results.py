@@ -83,7 +83,7 @@ class RunResult:
     drift: tuple[Drift, ...] = ()
     findings: tuple[Finding, ...] = ()
     stop_reasons: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()  # Why a replay left some records alone.
+    notes: tuple[str, ...] = ()  # What the status does not say, such as why a replay left some records alone.
     error: str | None = None
     target_version: int | None = None
     as_of: datetime

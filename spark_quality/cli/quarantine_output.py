@@ -13,7 +13,7 @@ from spark_quality.report.wording import counted
 
 if TYPE_CHECKING:
     from spark_quality.quarantine.backlog import Listing
-    from spark_quality.quarantine.retention import Removed
+    from spark_quality.quarantine.removal import Removed
 
 
 def backlog(found: Listing, state: str) -> RenderableType:
@@ -30,8 +30,9 @@ def backlog(found: Listing, state: str) -> RenderableType:
 
 
 def removed(found: Removed) -> RenderableType:
-    counts = f"{found.quarantined:,} quarantined records, {found.flagged:,} flagged and {found.samples:,} stop samples"
-    lines = [Text(f"Deleted {counts}.")]
+    records = f"{counted(found.quarantined, 'quarantined record')}, {found.flagged:,} flagged"
+    lines = [Text(f"Deleted {records} and {counted(found.samples, 'stop sample')}.")]
+    lines += [Text(f"Deleted {counted(found.runs, 'run record')}.")] if found.runs else []
     if found.vacuum:
         lines.append(Text("Old versions of the tables still hold them. Once a table's retention time has passed"))
         lines.append(Text("(delta.deletedFileRetentionDuration, 7 days by default), run:"))

@@ -229,7 +229,7 @@ class GateSpec(Settings):
     @property
     def names(self) -> tuple[str, ...]:
         """Every name that the gate has had. Its markers keep the first, so that they outlive a change of name."""
-        return tuple(dict.fromkeys((*self.formerly, self.name)))
+        return (*(name for name in dict.fromkeys(self.formerly) if name != self.name), self.name)
 
     @property
     def zone(self) -> datetime.tzinfo:

@@ -114,6 +114,7 @@ def _compiled(task: Task) -> Plan:
         merging = Merging(batch, plan.fit, target, unsent)
         compiler.keys, compiler.keys_only, compiler.unjudged = merging.keys, merging.delete, merging.preimage
     own, implied = [], [*_conversion_checks(batch, compiler, merging), *(merging.checks if merging else ())]
+    implied += replay_rules.record_checks(batch, task) if task.from_quarantine else []
     for rule in task.rules:
         if task.from_quarantine and isinstance(rule, NeighbourRule):
             own.append(replay_rules.earlier_verdict(batch, rule))

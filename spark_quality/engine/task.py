@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from pyspark.sql import DataFrame
@@ -12,6 +12,14 @@ from spark_quality.config.models import GateSpec
 from spark_quality.engine.lookups import Surroundings
 from spark_quality.rules.base import Rule
 from spark_quality.schema.stored import StoredTable
+
+
+@dataclass(frozen=True)
+class Overwrites:
+    """The runs of replayed records, and the overwrites since the first of them, numbered in the order of landing."""
+
+    turns: Mapping[str, int] = field(default_factory=dict)  # By the attempt that stored the records.
+    conditions: Mapping[int, str] = field(default_factory=dict)  # The `replace_where` of each overwrite, or `true`.
 
 
 @dataclass(frozen=True)
@@ -28,3 +36,4 @@ class Task:
     stored: StoredTable | None = None  # The target, if it exists.
     converts: bool = True  # Apply the renames and types under `schema`.
     from_quarantine: bool = False  # The rows are stored records, and bring the working columns in REPLAYED.
+    overwrites: Overwrites = field(default_factory=Overwrites)

@@ -8,12 +8,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from spark_quality.lake import claims, ledger, leftovers, modes, recovery, watermarks
+from spark_quality import sql
+from spark_quality.lake import claims, ledger, leftovers, modes, premise, recovery, watermarks
 from spark_quality.lake.delivery import Delivery, TargetRows
 from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.record import RunRecord
 from spark_quality.lake.side_tables import SideTable
-from spark_quality.lake.table import Marker
+from spark_quality.lake.table import TRIES, Marker
 from spark_quality.lake.tables import GateTables
 from spark_quality.spark.errors import safe_message
 from spark_quality.spark.threads import side_by_side
@@ -24,15 +25,16 @@ log = logging.getLogger("spark_quality")
 def land(delivery: Delivery, state: Ledger) -> tuple[RunRecord, Ledger]:
     """Return the record of the attempt that won, which may be another, and the ledger after it.
 
-    Side rows are never removed after an error, because the target's commit may still land.
+    It raises `Outdated` if the batch must be judged again. Side rows are never removed after an error, because
+    the target's commit may still land.
     """
     _store_side_rows(delivery, state.tables)
     if delivery.target is None:
-        return _land_without_target(delivery, state.tables), state
+        return _land_without_target(delivery, state), state
     untidy, marks = watermarks.checked(state, delivery.record, may_have_rivals=delivery.may_have_rivals)
     record = replace(delivery.record, watermarks=marks, oldest_run=state.oldest_run)
     state = _prepare_target(delivery.target, state)
-    winner, state = _write_target(record, delivery.marker, delivery.target, state)
+    winner, state = _write_target(record, delivery, delivery.target, state)
     if winner.attempt_id != record.attempt_id or state.landed:
         untidy = state.tables.sides  # This attempt's own rows must go, or those of the run that it repeats.
     try:
@@ -61,26 +63,55 @@ def _prepare_target(rows: TargetRows, state: Ledger) -> Ledger:
     return state
 
 
-def _write_target(
-    record: RunRecord, marker: Marker | None, rows: TargetRows, state: Ledger
-) -> tuple[RunRecord, Ledger]:
+def _write_target(record: RunRecord, delivery: Delivery, rows: TargetRows, state: Ledger) -> tuple[RunRecord, Ledger]:
     """This commit is the run. The target's history then says which attempt made it."""
-    target, failure = state.tables.target, None
+    target, marker, failure = state.tables.target, delivery.marker, None
     try:
-        modes.write(target, rows, record, marker)
+        if delivery.premise:
+            _write_on_premise(record, marker, rows, delivery.premise, state)
+        else:
+            modes.write(target, rows, record, marker)
     except Exception as error:
         failure = error  # An error does not prove that nothing was committed.
     state = ledger.with_new_commits(state)
-    if not (_winner(record, state.unrecorded) or failure or marker):
+    if not (_winner(record, state.unrecorded) or failure or marker or _winner(record, _reread(state, record).landed)):
         target.seal(record, None)  # Delta commits nothing for a write that changes nothing.
         state = ledger.with_new_commits(state)
     if winner := _winner(record, state.unrecorded):
         return winner, state
     if failure:
         raise failure
-    # Delta knew the marker, and the commit that brought it is older than this attempt or has left the log.
-    known = _winner(record, ledger.recorded(state.tables, record.run_id))
-    return known or recovery.store_lost_record(state, record, marker), state
+    # Delta knew the marker from a commit that is older than this attempt, or the target's folder was put back.
+    state = ledger.caught_up(_reread(state, record))
+    if winner := _winner(record, state.landed):
+        return winner, state
+    logged = recovery.from_history(state, lambda run: run.run_id == record.run_id)
+    winner = _winner(record, logged) or recovery.store_lost_record(state, record)
+    if delivery.is_rerun:
+        raise premise.Outdated(state)  # The run that it repeats had lost its record, so it took that run's revision.
+    return winner, ledger.read(state.tables, record.run_id)
+
+
+def _reread(state: Ledger, record: RunRecord) -> Ledger:
+    return ledger.read(state.tables, record.run_id)
+
+
+def _write_on_premise(
+    record: RunRecord, marker: Marker | None, rows: TargetRows, assumed: premise.Premise, state: Ledger
+) -> None:
+    target = state.tables.target
+    for _ in range(TRIES):
+        since, state = state.version, ledger.with_new_commits(state)
+        if _winner(record, state.unrecorded):
+            return
+        premise.examine(assumed, rows.frame, state, since)
+        frame = premise.guarded(rows.frame, target, state.version) if assumed.needs_guard else rows.frame
+        try:
+            return modes.write(target, replace(rows, frame=frame), record, marker)
+        except Exception as error:
+            if not premise.is_refusal(error):
+                raise
+    raise premise.Outdated(state)
 
 
 def _finish(winner: RunRecord, untidy: Sequence[SideTable], state: Ledger) -> Ledger:
@@ -88,19 +119,22 @@ def _finish(winner: RunRecord, untidy: Sequence[SideTable], state: Ledger) -> Le
     tables = state.tables
     log.info("Storing the run record")
     tasks: list[Callable[[], Any]] = [partial(ledger.caught_up, state)]
-    tasks += leftovers.removals(untidy, [*state.landed, winner])
+    tasks += leftovers.removals(state.owner, untidy, [*state.landed, winner])
     after: Ledger = side_by_side(tables.spark, tasks)[0]
     if winner.replaces:
         leftovers.supersede_overwritten(tables)
     return after
 
 
-def _land_without_target(delivery: Delivery, tables: GateTables) -> RunRecord:
+def _land_without_target(delivery: Delivery, state: Ledger) -> RunRecord:
     """A batch that is quarantined whole has no schema for the target, so its record is its commit."""
-    tables.store(replace(delivery.record, replaces=None), delivery.marker)
-    landed = ledger.recorded(tables, delivery.record.run_id)
-    leftovers.remove(tables, landed)
-    return _winner(delivery.record, landed) or delivery.record
+    marker, record = delivery.marker, delivery.record
+    if marker:  # The runs table may serve several targets.
+        marker = Marker.named(*marker.parts, str(record.target), version=marker.version)
+    state.tables.store(replace(record, replaces=None), marker)
+    landed = ledger.recorded(state, f"run_id = {sql.text(record.run_id)}")
+    leftovers.remove(state, landed)
+    return _winner(record, landed) or record
 
 
 def _winner(own: RunRecord, landed: Sequence[RunRecord]) -> RunRecord | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
+from spark_quality.lake.premise import Premise
 from spark_quality.lake.record import RunRecord
 from spark_quality.lake.table import Marker
 from spark_quality.schema.policy import Fit
@@ -42,4 +43,6 @@ class Delivery:
     quarantined: DataFrame | None
     flagged: DataFrame | None
     claims: DataFrame | None  # What a replay makes of each record that it judged. See `claims.claim`.
+    premise: Premise | None  # What the verdicts assume of the target, if anything.
+    is_rerun: bool
     may_have_rivals: bool  # Whether other attempts at this run can have stored side rows.

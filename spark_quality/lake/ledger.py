@@ -3,30 +3,23 @@
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
 from typing import Any
 
-from pyspark.sql import DataFrame, Row
-
 from spark_quality import sql
+from spark_quality.lake import summary, undoing
 from spark_quality.lake.history import Commit
-from spark_quality.lake.record import REPLAY, RunRecord
+from spark_quality.lake.ownership import Owner
+from spark_quality.lake.record import LANDED, REPLAY, RunRecord
 from spark_quality.lake.side_tables import AS_JSON
 from spark_quality.lake.table import Marker
 from spark_quality.lake.tables import GateTables
+from spark_quality.lake.undoing import Undo
 from spark_quality.schema.stored import StoredTable
 from spark_quality.spark import delta_log
 from spark_quality.spark.threads import side_by_side
-
-# SQL over the rows of the runs table.
-LANDED = "status = 'succeeded' AND kind IN ('write', 'replay')"
-REPLAY_NUMBER = f"IF(kind = 'replay', try_cast(substr(run_id, {len(REPLAY) + 1}) AS BIGINT), NULL)"
-IS_LATEST = "revision = max(revision) OVER (PARTITION BY run_id)"  # Among landed records, no rerun has followed it.
-
-# A run with no id gets one of the first form, and a micro-batch one of the second. Neither has a marker of its own.
-_GIVEN_BY_A_GATE = re.compile(r"^([0-9]{8}T[0-9]{6}-[0-9a-f]{12}|[0-9a-f-]{36}/[0-9]+)$")
 
 
 @dataclass(frozen=True)
@@ -41,17 +34,58 @@ class Ledger:
     landed: tuple[RunRecord, ...] = ()  # The landed records of the run id that was asked for, oldest revision first.
     previous: RunRecord | None = None  # The newest recorded run, if its commit is still in the log.
     oldest_run: str | None = None  # The first run id that left a marker of its own in the target.
+    epoch: int = 0  # See `undoing`.
+    starts_epoch: bool = False  # The target's folder was put back to `recorded_up_to`, and no record says so yet.
+
+    # Only `read` fills these in. A ledger that the markers gave has no use for them.
+    known_owner: Owner | None = field(default=None, compare=False)
+    recorded_undos: Mapping[str, tuple[Undo, ...]] = field(default_factory=dict, compare=False)
+    recorded_replay: tuple[int, str] | None = field(default=None, compare=False)
+    earlier_gates: tuple[str, ...] = ()
+
+    @property
+    def owner(self) -> Owner:
+        return self.known_owner or Owner((str(self.tables.target),))
+
+    @property
+    def version(self) -> int:
+        """The newest version of the target that the ledger has seen."""
+        return self.commits[-1].version if self.commits else self.recorded_up_to
 
     @property
     def unrecorded(self) -> list[RunRecord]:
         """The runs that the target's history has and the runs table may lack, oldest first."""
+        return [replace(record, epoch=self.epoch) for record in self.runs_among(self.commits)]
+
+    def runs_among(self, commits: Sequence[Commit]) -> list[RunRecord]:
         found: dict[str, RunRecord] = {}
-        for commit in self.commits:
+        for commit in commits:
             # A compaction that follows a commit can repeat its note.
-            if commit.operation != "OPTIMIZE" and (record := RunRecord.from_note(commit.note, self.tables.gate)):
+            if commit.operation != "OPTIMIZE" and (record := RunRecord.from_note(commit.note, self.tables.names)):
                 landed = replace(record, target_version=commit.version, target_id=self.target_id)
                 found.setdefault(record.attempt_id, landed)
         return list(found.values())
+
+    @property
+    def unrecorded_undos(self) -> list[Undo]:
+        start = [Undo(self.epoch, self.recorded_up_to, self.recorded_up_to)] if self.starts_epoch else []
+        return [*start, *undoing.among(self.commits, self.epoch)]
+
+    @property
+    def undos(self) -> Mapping[str, tuple[Undo, ...]]:
+        """By the id of the target, for each that has any."""
+        if not (late := self.unrecorded_undos):
+            return self.recorded_undos
+        table = str(self.target_id)
+        return {**self.recorded_undos, table: (*self.recorded_undos.get(table, ()), *late)}
+
+    @property
+    def last_replay(self) -> tuple[int, str] | None:
+        """The number and the attempt of the last replay that landed."""
+        late = [
+            (int(run.run_id.removeprefix(REPLAY)), run.attempt_id) for run in self.unrecorded if run.kind == "replay"
+        ]
+        return max(filter(None, [self.recorded_replay, *late]), default=None)
 
     @property
     def next_revision(self) -> int:
@@ -60,53 +94,106 @@ class Ledger:
 
 def read(tables: GateTables, run_id: str | None = None) -> Ledger:
     """Read the target and the runs table, with the landed records of a run id."""
-    steps: list[Callable[[], Any]] = [tables.target.describe, lambda: _summary(tables, run_id)]
-    target, by_target = side_by_side(tables.spark, steps)
-    records = recorded(tables, str(run_id)) if any(row.has_run for row in by_target.values()) else []
-    if any(record.target_id not in (None, target and target.id) for record in records):
+    steps: list[Callable[[], Any]] = [tables.target.describe, lambda: summary.groups(tables, run_id)]
+    target, groups = side_by_side(tables.spark, steps)
+    if any(row.has_run and row.target_id not in (None, target and target.id) for row in groups):
         target = tables.target.describe()  # A parallel job may have created the target in between.
-    own = by_target.get(target.id if target else None)
-    ledger = _from_version(tables, target, own.version if own else -1)
-    landed = {record.attempt_id: record for record in (*records, *ledger.unrecorded) if record.run_id == run_id}
-    by_revision = sorted(landed.values(), key=lambda record: record.revision)
-    return replace(ledger, landed=tuple(by_revision), oldest_run=own.oldest_run if own else None)
+    known = summary.summed(tables, groups, target.id if target else None)
+    ledger = replace(
+        _from_version(tables, target, known.version),
+        epoch=known.epoch,
+        oldest_run=known.oldest_run,
+        known_owner=known.owner,
+        recorded_undos=known.undos,
+        recorded_replay=known.last_replay,
+        earlier_gates=known.earlier_gates,
+    )
+    if _was_put_back(ledger, known):
+        ledger = _in_new_epoch(ledger)
+    is_recorded = any(row.has_run and row.gate in tables.names for row in groups)
+    records = recorded(ledger, f"run_id = {sql.text(str(run_id))}") if is_recorded else []
+    by_epoch = sorted((*records, *ledger.unrecorded), key=lambda record: record.epoch)
+    landed = {record.attempt_id: record for record in by_epoch if record.run_id == run_id}
+    return replace(ledger, landed=tuple(sorted(landed.values(), key=lambda record: record.revision)))
 
 
-def read_for_writing(tables: GateTables, run_id: str | None = None, marker: Marker | None = None) -> Ledger:
+def _was_put_back(ledger: Ledger, known: summary.Summary) -> bool:
+    """Whether the target lacks the newest commit that has a record, as when a copy has taken its folder's place."""
+    if known.version < 0 or (ledger.previous and ledger.previous.attempt_id == known.attempt_id):
+        return False
+    commits = ledger.tables.target.history(known.version - 1)
+    if not commits:
+        return ledger.tables.target.version() < known.version
+    if commits[0].version > known.version:
+        return False  # The log has been cleaned of it.
+    undo = max(known.undos.get(str(ledger.target_id), ()), key=lambda undo: undo.position, default=None)
+    is_that_undo = undo is not None and (undo.starts_epoch or undoing.among(commits[:1], known.epoch) == [undo])
+    return known.attempt_id is not None or not is_that_undo
+
+
+def _in_new_epoch(ledger: Ledger) -> Ledger:
+    """Start again from the newest run that the runs table and the target's history agree on."""
+    commits, table = ledger.tables.target.history(-1), str(ledger.target_id)
+    starts = [undo for undo in ledger.recorded_undos.get(table, ()) if undo.starts_epoch]
+    rows = ledger.tables.runs.rows().where(f"{LANDED} AND target_id = {sql.text(table)}")
+    rows = rows.where(f"target_version >= {commits[0].version} AND {undoing.fate_sql(starts)} = 'stands'")
+    known = {tuple(row) for row in rows.select("attempt_id", "target_version").collect()}
+    shared = [run.target_version for run in ledger.runs_among(commits) if (run.attempt_id, run.target_version) in known]
+    version = max(filter(None, shared), default=max(commits[0].version - 1, 0))
+    later = tuple(commit for commit in commits if commit.version > version)
+    return replace(
+        ledger, epoch=ledger.epoch + 1, starts_epoch=True, recorded_up_to=version, commits=later, previous=None
+    )
+
+
+def read_for_writing(tables: GateTables, run_id: str | None = None) -> Ledger:
     """Read the ledger the cheapest way, and store each record that a crash has left out of the runs table.
 
-    `marker` is the one that the first attempt at the run id has.
+    The result may only presume that the run id is new. `confirmed` makes sure.
     """
     # Asking whether a side table exists refuses one of a newer format, before anything is written.
     steps: list[Callable[[], Any]] = [
-        lambda: _from_markers(tables, run_id, marker) or read(tables, run_id),
+        lambda: _from_markers(tables, run_id) or read(tables, run_id),
         lambda: [table.exists() for table in tables.sides],
     ]
     return caught_up(side_by_side(tables.spark, steps)[0])
 
 
-def _from_markers(tables: GateTables, run_id: str | None, marker: Marker | None) -> Ledger | None:
-    """The ledger of a run that is new, if the markers of the two tables prove that. No row is read for it."""
-    if not tables.runs.exists() or _GIVEN_BY_A_GATE.fullmatch(run_id or ""):
+def _from_markers(tables: GateTables, run_id: str | None) -> Ledger | None:
+    """The ledger of a gate whose markers in the runs table show one target and no surprise. No row is read for it."""
+    if not tables.runs.exists() or summary.GIVEN_BY_A_GATE.fullmatch(run_id or ""):
         return None
-    known = (Marker(*pair) for pair in (delta_log.known_markers(tables.runs.read()) or {}).items())
-    own = [item for item in known if item.parts[1:2] == [tables.gate]]
+    known = [Marker(*pair) for pair in (delta_log.known_markers(tables.runs.read()) or {}).items()]
+    own = [item for item in known if set(item.parts[1:2]) & set(tables.names)]
     if len(own) != 1 or (target := tables.target.describe()) is None:
         return None  # A second marker stands for another target, or for a run that landed with no commit to this one.
-    if own[0] != _record_marker(tables, target.id, own[0].version):
+    version = own[0].version
+    if own[0] != _record_marker(tables, target.id, version) or version >= undoing.EPOCH_LENGTH:
         return None
-    ledger = _from_version(tables, target, own[0].version)
-    if ledger.previous is None:
+    if any(item.parts[2:] == [target.id] and item.version < version for item in known):
+        return None  # Another gate has written the target, perhaps this one under an earlier name.
+    ledger = _from_version(tables, target, version)
+    if ledger.previous is None or any(item.run_id == run_id for item in (ledger.previous, *ledger.unrecorded)):
         return None
-    ledger = replace(ledger, oldest_run=ledger.previous.oldest_run)
-    if marker is None:
-        return ledger
+    return replace(ledger, oldest_run=ledger.previous.oldest_run)
+
+
+def is_presumed(ledger: Ledger) -> bool:
+    """Whether the ledger came from markers, and so has not looked a run id up."""
+    return ledger.known_owner is None
+
+
+def confirmed(ledger: Ledger, run_id: str) -> Ledger:
+    """Look a run id up, in the target's markers if they prove it new, and else in the runs table."""
+    tables = ledger.tables
+
+    def stored(name: str) -> int | None:
+        return tables.target.marker_version(tables.run_marker(name, 0))
+
     # A table can let its markers expire. The oldest goes first, so while that stands as it was written, all do.
-    if not ledger.oldest_run or tables.target.marker_version(run_marker(tables.gate, ledger.oldest_run, 0)) != 0:
-        return None
-    stored = tables.target.marker_version(marker)
-    is_new = stored is not None and stored < marker.version and all(item.run_id != run_id for item in ledger.unrecorded)
-    return ledger if is_new else None
+    if not is_presumed(ledger) or (ledger.oldest_run and stored(ledger.oldest_run) == 0 and stored(run_id) == -1):
+        return ledger
+    return caught_up(read(tables, run_id))
 
 
 def _from_version(tables: GateTables, target: StoredTable | None, recorded_up_to: int) -> Ledger:
@@ -114,27 +201,14 @@ def _from_version(tables: GateTables, target: StoredTable | None, recorded_up_to
         return Ledger(tables)
     commits, previous = tables.target.history(max(recorded_up_to - 1, -1)), None
     if commits and commits[0].version == recorded_up_to:
-        previous = RunRecord.from_note(commits.pop(0).note, tables.gate)
+        previous = RunRecord.from_note(commits.pop(0).note, tables.names)
     return Ledger(tables, target, target.id, recorded_up_to, tuple(commits), previous=previous)
 
 
-def _summary(tables: GateTables, run_id: str | None) -> dict[str | None, Row]:
-    """One pass over a few columns of the runs table gives a row for each target that the gate has written."""
-    if not tables.runs.exists():
-        return {}
-    has_marker = f"kind = 'write' AND revision = 0 AND run_id NOT RLIKE {sql.text(_GIVEN_BY_A_GATE.pattern)}"
-    found = {
-        "oldest_run": f"min_by(run_id, IF({has_marker}, target_version, NULL))",
-        "version": "coalesce(max(target_version), -1)",
-        "has_run": "false" if run_id is None else f"bool_or(run_id = {sql.text(run_id)})",
-    }
-    return {row.k0: row for row in sql.grouped(tables.runs.rows().where(LANDED), ["target_id"], found).collect()}
-
-
-def recorded(tables: GateTables, run_id: str) -> list[RunRecord]:
-    """The landed records of a run id that the runs table holds now."""
-    rows = tables.runs.rows().where(f"{LANDED} AND run_id = {sql.text(run_id)}").selectExpr(AS_JSON).collect()
-    return [RunRecord.from_row(json.loads(row[0])) for row in rows]
+def recorded(ledger: Ledger, condition: str) -> list[RunRecord]:
+    """The landed records that the runs table holds now, and that meet a condition."""
+    rows = ledger.tables.runs.rows().where(sql.all_of([LANDED, ledger.owner.runs, condition]))
+    return [RunRecord.from_row(json.loads(row[0])) for row in rows.selectExpr(AS_JSON).collect()]
 
 
 def resumed(ledger: Ledger, run_id: str | None) -> Ledger:
@@ -142,7 +216,7 @@ def resumed(ledger: Ledger, run_id: str | None) -> Ledger:
     target = ledger.tables.target.describe()
     if (target.id if target else None) != ledger.target_id:
         return caught_up(read(ledger.tables, run_id))
-    return replace(ledger, target=target, landed=())
+    return replace(ledger, target=target, landed=(), earlier_gates=(), known_owner=ledger.owner)
 
 
 def with_new_commits(ledger: Ledger) -> Ledger:
@@ -151,42 +225,49 @@ def with_new_commits(ledger: Ledger) -> Ledger:
 
 
 def caught_up(ledger: Ledger) -> Ledger:
-    """Store the records that only the target's history has."""
-    previous = ledger.previous
-    for previous in ledger.unrecorded:
-        marker = _record_marker(ledger.tables, str(previous.target_id), previous.target_version or 0)
-        ledger.tables.store(previous, marker)
-    newest = ledger.commits[-1].version if ledger.commits else ledger.recorded_up_to
-    return replace(ledger, recorded_up_to=newest, commits=(), previous=previous)
+    """Store the records of the runs and undos that only the target's history has."""
+    runs = ledger.unrecorded
+    late = [*runs, *(_record_of(ledger, undo) for undo in ledger.unrecorded_undos)]
+    for record in sorted(late, key=lambda record: record.target_version or 0):
+        place = undoing.position(record.epoch, record.target_version or 0)
+        ledger.tables.store(record, _record_marker(ledger.tables, str(record.target_id), place))
+    return replace(
+        ledger,
+        recorded_up_to=ledger.version,
+        commits=(),
+        starts_epoch=False,
+        previous=runs[-1] if runs else ledger.previous,
+        recorded_undos=ledger.undos,
+        recorded_replay=ledger.last_replay,
+    )
 
 
-def run_marker(gate: str, run_id: str, revision: int) -> Marker:
-    return Marker.named("run", gate, run_id, version=revision)
+def _record_of(ledger: Ledger, undo: Undo) -> RunRecord:
+    name, now = f"undo/{ledger.target_id}/{undo.position}", datetime.now(timezone.utc)
+    return RunRecord(
+        gate=ledger.tables.names[-1],
+        run_id=name,
+        attempt_id=name,
+        kind="undo",
+        status="succeeded",
+        started_at=now,
+        finished_at=now,
+        as_of=now,
+        target=str(ledger.tables.target),
+        target_id=ledger.target_id,
+        target_version=undo.version,
+        epoch=undo.epoch,
+        back_to=undo.back_to,
+    )
 
 
-def _record_marker(tables: GateTables, target_id: str, version: int) -> Marker:
-    """Records go oldest first, with their target's version as marker. So each is stored once, by whichever job."""
-    return Marker.named("runs", tables.gate, target_id, version=version)
-
-
-def commits_since_landing(ledger: Ledger) -> Sequence[Commit]:
-    """The target's commits after the newest landed record of the run id. Any of them may have undone it."""
-    latest = ledger.landed[-1] if ledger.landed else None
-    if latest is None or latest.target_version is None or latest.target_id != ledger.target_id:
-        return ()
-    return ledger.tables.target.history(latest.target_version)
+def _record_marker(tables: GateTables, target_id: str, position: int) -> Marker:
+    """Records go oldest first, with their position as marker. So each is stored once, by whichever job."""
+    return tables.marker("runs", target_id, version=position)
 
 
 def certified_fingerprint(tables: GateTables) -> str | None:
+    """A sign-off is of the rules, so it holds for each of the gate's targets."""
     signed = tables.runs.rows().where("kind = 'certify' AND status = 'succeeded'")
     fingerprint: str | None = signed.selectExpr("max_by(rules_fingerprint, finished_at)").collect()[0][0]
     return fingerprint
-
-
-def standing(landed: DataFrame) -> DataFrame:
-    """Add `stands`: whether no rerun has taken a run's place, and no overwrite of the same rows or of all."""
-    table = "min(finished_at) OVER (PARTITION BY target_id)"  # A target may have been dropped and made again.
-    ordered = landed.selectExpr("*", f"struct({table} AS t, coalesce(target_version, -1) AS v, finished_at) AS turn")
-    same = "replaces IS NULL OR turn = max(turn) OVER (PARTITION BY replaces)"
-    whole = "coalesce(turn >= max(IF(replaces = 'true', turn, NULL)) OVER (PARTITION BY gate), true)"
-    return ordered.selectExpr("*", f"{sql.all_of([IS_LATEST, same, whole])} AS stands")

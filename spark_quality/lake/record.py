@@ -7,7 +7,7 @@ The structs inside the record keep their fields, because the first release fails
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Literal
@@ -21,6 +21,11 @@ from spark_quality.results import Drift, Finding, RowCounts, RuleResult, RunResu
 FORMAT_VERSION = 1
 GUESSED = "unknown"  # The files' fingerprint of a record whose attempt may not be the one that landed.
 REPLAY = "replay/"  # A replay's run id is this and its number.
+
+# SQL over the rows of the runs table.
+LANDED = "(status = 'succeeded' AND kind IN ('write', 'replay'))"
+UNDO = "(kind = 'undo')"  # Such a record stands for no run. See `undoing`.
+REPLAY_NUMBER = f"IF(kind = 'replay', try_cast(substr(run_id, {len(REPLAY) + 1}) AS BIGINT), NULL)"
 
 _NOTE_KEY = "spark_quality"
 _ONLY_IN_NOTE = ("watermarks", "oldest_run")
@@ -102,6 +107,10 @@ class RunRecord:
     source: str | None = None
     certified_by: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
+    time_zone: str | None = None
+    contents_fingerprint: str | None = None
+    epoch: Int32 = 0
+    back_to: int | None = None
 
     # Each run hands these on to the next in its note. The runs table has no column for them.
     watermarks: tuple[Watermark, ...] = ()
@@ -136,12 +145,12 @@ class RunRecord:
         return _with_count_columns(row, row["rows"])
 
     @classmethod
-    def from_note(cls, note: str | None, gate: str) -> RunRecord | None:
-        """The record in a commit's `userMetadata`, if that commit is a run of this gate."""
+    def from_note(cls, note: str | None, gates: Collection[str]) -> RunRecord | None:
+        """The record in a commit's `userMetadata`, if that commit is a run of one of the gates."""
         if note is None or not note.startswith(f'{{"{_NOTE_KEY}": {{'):
             return None
         row = json.loads(note)[_NOTE_KEY]
-        if row["gate"] != gate:
+        if row["gate"] not in gates:
             return None
         refuse_newer_format(f"The record of run {row.get('run_id')}", str(row.get("format_version", 1)))
         return cls.from_row(row)

@@ -1,18 +1,18 @@
-"""Rebuild the record of a run whose commit left the target's log before the record was stored."""
+"""Store again the record of a landed run that the runs table lacks, from the target's log or else as a guess."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from pyspark.sql.functions import expr
 
 from spark_quality import sql
+from spark_quality.lake import ledger
 from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.record import GUESSED, RunRecord
 from spark_quality.lake.table import Marker
-from spark_quality.lake.tables import GateTables
 from spark_quality.results import RowCounts
 
 
@@ -26,29 +26,50 @@ class Trace:
     flagged: int | None
 
 
-def store_lost_record(state: Ledger, retry: RunRecord, marker: Marker | None) -> RunRecord:
+def from_history(state: Ledger, is_wanted: Callable[[RunRecord], bool]) -> list[RunRecord]:
+    """Store and return the wanted runs of the target's whole log. The caller knows that they have no record."""
+    starts = [undo for undo in state.undos.get(str(state.target_id), ()) if undo.starts_epoch]
+    found = []
+    for run in filter(is_wanted, state.runs_among(state.tables.target.history(-1))):
+        epoch = max((undo.epoch for undo in starts if undo.version < (run.target_version or 0)), default=0)
+        found.append(replace(run, epoch=epoch))
+        _store_once(state, found[-1])
+    return found
+
+
+def _store_once(state: Ledger, record: RunRecord) -> None:
+    """Store a record unless its run has one. Of two jobs that both find none, the marker lets the first store it."""
+    runs = state.tables.runs
+    version = runs.version() if runs.exists() else 0
+    if not ledger.recorded(state, f"run_id = {sql.text(record.run_id)} AND revision = {record.revision}"):
+        marker = Marker.named("again", str(record.target_id), record.run_id, str(record.revision), version=version)
+        state.tables.store(record, marker)
+
+
+def store_lost_record(state: Ledger, retry: RunRecord) -> RunRecord:
     """Store and return the record of the attempt that landed, as far as the side tables and a retry's record tell."""
-    tables = state.tables
-    found = _from_claims(tables, retry) if retry.kind == "replay" else rebuilt(retry, traces(tables, retry))
-    record = replace(found, target_id=state.target_id)
-    tables.store(record, marker)
+    found = _from_claims(state, retry) if retry.kind == "replay" else rebuilt(retry, traces(state, retry))
+    record = replace(found, target_id=state.target_id, epoch=state.epoch)
+    _store_once(state, record)
     return record
 
 
-def _from_claims(tables: GateTables, retry: RunRecord) -> RunRecord:
+def _from_claims(state: Ledger, retry: RunRecord) -> RunRecord:
     """Rebuild a replay's record from the claims that it left in the quarantine."""
     others = f"run_id = {sql.text(retry.run_id)} AND attempt_id != {sql.text(retry.attempt_id)}"
-    claims = tables.quarantine.rows().selectExpr("inline(claims)").where(others)
+    own = state.tables.quarantine.rows().where(state.owner.runs)
+    claims = own.selectExpr("inline(claims)").where(others)
     counts = ("count(1) AS input", "count_if(status = 'pending') AS left", "max(resolved_at) AS at")
     last = max(claims.groupBy("attempt_id").agg(*map(expr, counts)).collect(), key=lambda row: row.at, default=None)
     rows = RowCounts(last.input, written=last.input - last.left, quarantined=last.left) if last else RowCounts()
     return replace(retry, attempt_id=last.attempt_id if last else "unknown", rows=rows, rules=(), drift=())
 
 
-def traces(tables: GateTables, record: RunRecord) -> list[Trace]:
+def traces(state: Ledger, record: RunRecord) -> list[Trace]:
     """Side rows that other attempts of this run left behind. If there are none, the one that landed had none."""
     others = f"run_id = {sql.text(record.run_id)} AND revision = {record.revision}"
-    others += f" AND attempt_id != {sql.text(record.attempt_id)}"
+    others += f" AND attempt_id != {sql.text(record.attempt_id)} AND {state.owner.runs}"
+    tables = state.tables
     found: dict[tuple[str, datetime], dict[str, int]] = {}
     for table in tables.sides:
         turned_away = "NOT in_target" if table is tables.quarantine else "true"

@@ -25,7 +25,7 @@ FORMAT_PROPERTY = "spark_quality.format_version"
 ROWS_NOTE = "spark_quality_rows"  # Under this key, the commit of an attempt's side rows names that attempt.
 
 # Delta keeps statistics on the first few columns only, so the ones that are searched stand first.
-_FLAGGED = {
+_OF_BOTH = {
     **dict.fromkeys(("gate", "run_id", "attempt_id", "record_id"), "string"),
     "recorded_at": "timestamp",
     "revision": "int",
@@ -34,14 +34,16 @@ _FLAGGED = {
     "record_schema": "string",
 }
 _QUARANTINE = {
-    **_FLAGGED,
+    **_OF_BOTH,
     "in_target": "boolean",
     "status": "string",
     "resolved_at": "timestamp",
     **dict.fromkeys(("resolved_by", "resolved_by_run", "note", "correction", "correction_schema"), "string"),
     "claims": f"array<struct<attempt_id: string, run_id: string, status: string, violations: {VIOLATIONS}, "
     "correction: string, correction_schema: string, resolved_by: string, resolved_at: timestamp>>",
+    "target": "string",
 }
+_FLAGGED = {**_OF_BOTH, "target": "string"}
 COLUMNS: dict[Role, Mapping[str, str]] = {"flagged": _FLAGGED, "quarantine": _QUARANTINE, "runs": record.COLUMNS}
 
 # Every release has stored these columns, so a table that lacks one is somebody else's. It may lack any other.
@@ -65,19 +67,19 @@ def ddl(role: Role) -> str:
 
 
 class SideTable(Table):
-    def __init__(self, spark: SparkSession, address: Address, role: Role, gate: str) -> None:
+    def __init__(self, spark: SparkSession, address: Address, role: Role, names: Sequence[str]) -> None:
         super().__init__(spark, address)
         self.role = role
-        self.ours = f"gate = {sql.text(gate)}"
+        self.ours = f"gate IN ({sql.texts(names)})"
         self._usable = False
-        self._is_older = False  # Whether the table lacks columns that this release has added.
+        self._lacking: set[str] = set()  # The columns that this release has added and the table has not yet got.
 
     @classmethod
     def of(cls, spark: SparkSession, spec: GateSpec, role: Role) -> SideTable:
         address = spec.side_table(role)
         if address is None:
             raise ConfigError(f"Gate {spec.name} has no {role} table. Give it a target, or set {role}: {{path: ...}}.")
-        return cls(spark, address, role, spec.name)
+        return cls(spark, address, role, spec.names)
 
     def exists(self) -> bool:
         """Whether the table exists. It raises if this release must not touch the table."""
@@ -93,15 +95,23 @@ class SideTable(Table):
                 raise ConfigError(
                     f"{self} exists and is not a {self.role} table. Set {self.role} to another table or path."
                 )
-            self._is_older = not COLUMNS[self.role].keys() <= set(schema.names)
+            self._lacking = COLUMNS[self.role].keys() - set(schema.names)
             self._usable = True
         return self._usable
 
+    def column(self, name: str) -> str:
+        """SQL for a column in a statement on the table, which may be older than the column."""
+        return f"CAST(NULL AS {COLUMNS[self.role][name]})" if self.exists() and name in self._lacking else name
+
     def rows(self) -> DataFrame:
-        """This gate's rows in this release's columns, or none where the table has not been created."""
+        """The rows of this gate, for any of its targets."""
+        return self.rows_of_all_gates().where(self.ours)
+
+    def rows_of_all_gates(self) -> DataFrame:
+        """The table in this release's columns, or no rows where it has not been created."""
         if not self.exists():
             return self.shaped(self.spark.range(0), {})
-        stored, known = self.read().where(self.ours), COLUMNS[self.role]
+        stored, known = self.read(), COLUMNS[self.role]
         if (have := stored.columns) == list(known):
             return stored
         return stored.selectExpr(
@@ -123,6 +133,7 @@ class SideTable(Table):
             "recorded_at": f"array({sql.timestamp(attempt.finished_at)})[int({ROW} & 0)]",
             "revision": str(attempt.revision),
             "status": "'pending'",
+            "target": sql.text(str(attempt.target)),
         }
         self.append(self.shaped(rows, values), {"userMetadata": json.dumps({ROWS_NOTE: writer})})
 
@@ -130,5 +141,6 @@ class SideTable(Table):
         if not self.exists():
             settings = {"delta.autoOptimize.autoCompact": "true", "delta.dataSkippingNumIndexedCols": "6"}
             self.create(ddl(self.role), {FORMAT_PROPERTY: str(FORMAT_VERSION), **settings})
-        options = {"mergeSchema": str(self._is_older).lower(), **options, **(marker.options if marker else {})}
+        options = {"mergeSchema": str(bool(self._lacking)).lower(), **options, **(marker.options if marker else {})}
         self.write(rows, options=options, shortcut=marker)
+        self._usable = not self._lacking  # A write that its marker skipped has added no column.

@@ -18,7 +18,7 @@ class GateTables:
     def __init__(self, spark: SparkSession, spec: GateSpec) -> None:
         if spec.target is None:
             raise ConfigError(f"Gate {spec.name} has no target. Add target: {{table: ...}} or {{path: ...}}.")
-        self.spark, self.gate = spark, spec.name
+        self.spark, self.names = spark, spec.names
         self.target = TargetTable(spark, spec.target)
         self.runs = SideTable.of(spark, spec, "runs")
         self.quarantine = SideTable.of(spark, spec, "quarantine")
@@ -28,6 +28,12 @@ class GateTables:
     def sides(self) -> list[SideTable]:
         """The side tables that hold rows of batches, the quarantine first."""
         return [self.quarantine, *([self.flagged] if self.flagged else [])]
+
+    def marker(self, purpose: str, *more: str, version: int) -> Marker:
+        return Marker.named(purpose, self.names[0], *more, version=version)
+
+    def run_marker(self, run_id: str, revision: int) -> Marker:
+        return self.marker("run", run_id, version=revision)
 
     def store(self, record: RunRecord, marker: Marker | None = None) -> None:
         """Add a record to the runs table."""

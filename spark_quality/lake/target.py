@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from pyspark.sql import DataFrame, SparkSession
@@ -11,7 +13,9 @@ from pyspark.sql.types import ArrayType, StringType, StructField, StructType
 
 from spark_quality import sql
 from spark_quality.config.models import Target
+from spark_quality.lake.history import Commit
 from spark_quality.lake.record import RunRecord
+from spark_quality.lake.restores import version_restored
 from spark_quality.lake.table import Marker, Table, properties
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
@@ -68,6 +72,15 @@ class TargetTable(Table):
                 fields = [(f.name, f.dataType, f.nullable, f.metadata | logged.get(f.name, {})) for f in schema.fields]
                 return StructType([StructField(*field) for field in fields])
         return schema
+
+    def history(self, after: int, *, most: float = math.inf) -> list[Commit]:
+        """Each RESTORE among the commits has the version that it went back to, where that can be found."""
+        return [
+            replace(commit, restored=version_restored(self, commit))
+            if commit.operation == "RESTORE" and commit.restored is None
+            else commit
+            for commit in super().history(after, most=most)
+        ]
 
     def marker_version(self, marker: Marker) -> int | None:
         """The version that the table has of a marker: -1 if it has none, and None if this Spark does not tell."""

@@ -7,13 +7,16 @@ from functools import reduce
 from typing import Literal
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import expr
 from pyspark.sql.types import DataType, StringType, StructType
 
 from spark_quality import sql
 from spark_quality.config.models import GateSpec
-from spark_quality.lake import claims, ledger
-from spark_quality.lake.ledger import IS_LATEST, LANDED, REPLAY_NUMBER, standing
-from spark_quality.lake.side_tables import COLUMNS, SideTable, records_frame
+from spark_quality.lake import claims, ledger, standing
+from spark_quality.lake.ledger import Ledger
+from spark_quality.lake.record import LANDED, REPLAY_NUMBER
+from spark_quality.lake.side_tables import COLUMNS, SideTable
+from spark_quality.lake.standing import EVERY_ROW
 from spark_quality.lake.tables import GateTables
 from spark_quality.schema import encoding, types
 
@@ -22,18 +25,9 @@ Side = Literal["quarantine", "flagged"]
 
 def runs(spark: SparkSession, spec: GateSpec) -> DataFrame:
     # An attempt whose commit landed after its caller had given up also has a record of that failure.
-    overtaken = f"NOT ({LANDED}) AND max({LANDED}) OVER (PARTITION BY attempt_id) AS _dq_overtaken"
-    return _records_of_runs(spark, spec).selectExpr("*", overtaken).where("NOT _dq_overtaken").drop("_dq_overtaken")
-
-
-def _records_of_runs(spark: SparkSession, spec: GateSpec) -> DataFrame:
-    """The records in the runs table, and the records that so far only the target's history has."""
-    tables = GateTables(spark, spec)
-    late, stored = ledger.read(tables).unrecorded, tables.runs.rows()
-    if not late:
-        return stored
-    known = sql.texts(record.attempt_id for record in late)
-    return stored.where(f"NOT ({LANDED} AND attempt_id IN ({known}))").union(records_frame(spark, late))
+    overtaken = f"NOT {LANDED} AND max({LANDED}) OVER (PARTITION BY attempt_id) AS _dq_overtaken"
+    found = standing.records(ledger.read(GateTables(spark, spec)))
+    return found.selectExpr("*", overtaken).where("NOT _dq_overtaken").drop("_dq_overtaken")
 
 
 def rule_results(spark: SparkSession, spec: GateSpec) -> DataFrame:
@@ -44,18 +38,30 @@ def rule_results(spark: SparkSession, spec: GateSpec) -> DataFrame:
 
 
 def stored_rows(spark: SparkSession, spec: GateSpec, role: Side) -> DataFrame:
-    """The side table's rows that count. Those of a replaced run are superseded, even before the table says so."""
-    rows = SideTable.of(spark, spec, role).rows()
-    latest = f"{IS_LATEST if role == 'flagged' else 'stands'} AS _dq_latest"
+    """The side table's rows that count."""
+    table = SideTable.of(spark, spec, role)
+    return side_rows(ledger.read(GateTables(spark, spec)), table)
+
+
+def side_rows(state: Ledger, table: SideTable) -> DataFrame:
+    """A record has the status that the ledger implies, even before the table says so."""
+    landed, names = standing.landed(state), [name for name in COLUMNS[table.role] if name != "claims"]
+    if table.role == "flagged":
+        return table.rows().join(landed.where("is_latest").select("attempt_id"), "attempt_id").select(*names)
     # Each replay settles the claims of the one before, so only the last one's can be open.
-    replay = f"max_by(attempt_id, {REPLAY_NUMBER}) OVER (PARTITION BY gate) AS _dq_replay"
-    landed = standing(_records_of_runs(spark, spec).where(LANDED))
-    joined = rows.join(landed.selectExpr("attempt_id", latest, replay), "attempt_id")
-    if role == "flagged":
-        return joined.where("_dq_latest").select(*COLUMNS[role])
-    values = claims.settled("_dq_replay")
-    values["status"] = f"IF({values['status']} = 'pending' AND NOT _dq_latest, 'superseded', {values['status']})"
-    return joined.selectExpr(*(f"{values.get(name, name)} AS {name}" for name in COLUMNS[role] if name != "claims"))
+    replay = f"max_by(attempt_id, {REPLAY_NUMBER}) OVER ({EVERY_ROW}) AS _dq_replay"
+    restored = f"collect_set(IF(kind = 'replay' AND NOT is_left, run_id, NULL)) OVER ({EVERY_ROW}) AS _dq_restored"
+    rows = table.rows().join(
+        landed.selectExpr("attempt_id", "time_zone", "stands AS _dq_stands", replay, restored), "attempt_id"
+    )
+    steps = [
+        claims.settled("_dq_replay"),
+        *(claims.after_restores("_dq_restored", "_dq_stands") if state.undos else ()),
+    ]
+    steps.append({"status": "IF(status = 'pending' AND NOT _dq_stands, 'superseded', status)"})
+    for values in steps:
+        rows = rows.withColumns({name: expr(value) for name, value in values.items()})
+    return rows.select(*names, "time_zone")
 
 
 def records(spark: SparkSession, spec: GateSpec, role: Side) -> DataFrame:
@@ -93,6 +99,8 @@ def typed(rows: DataFrame, schemas: Mapping[str, StructType] | None = None) -> D
             items.append(f"{value} AS {sql.name(name)}")
         part = rows.where(f"record_schema = {sql.text(text)}")
         parts.append(
-            part.selectExpr("*", f"{encoding.parsed('record', schema)} AS _dq_parsed").selectExpr(*items, *ours)
+            part.selectExpr("*", f"{encoding.parsed(encoding.readable('record'), schema)} AS _dq_parsed").selectExpr(
+                *items, *ours
+            )
         )
     return reduce(lambda one, other: one.union(other), parts or [rows.selectExpr(*ours)])

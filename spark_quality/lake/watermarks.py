@@ -15,8 +15,8 @@ from functools import partial
 from spark_quality import sql
 from spark_quality.config.fingerprint import digest
 from spark_quality.lake.history import Commit
-from spark_quality.lake.ledger import LANDED, Ledger
-from spark_quality.lake.record import RunRecord, Watermark
+from spark_quality.lake.ledger import Ledger
+from spark_quality.lake.record import LANDED, RunRecord, Watermark
 from spark_quality.lake.side_tables import ROWS_NOTE, SideTable
 from spark_quality.spark.threads import side_by_side
 
@@ -55,7 +55,7 @@ def _current(table: SideTable, before: Watermark | None, state: Ledger, own: Run
     commits: Sequence[Commit] = ()
     if before is None or before.runs is not None:
         commits = table.history(before.version - 1 if before else -1, most=_MOST_COMMITS)
-        if mark := advanced(before, table.role, commits, own):
+        if mark := advanced(before, table.role, commits, own, state.tables.names[:-1]):
             return mark
     elif 0 <= table.version() - before.version < _MOST_COMMITS:
         return before  # There were too many to list, and it is too soon to count them again.
@@ -64,7 +64,9 @@ def _current(table: SideTable, before: Watermark | None, state: Ledger, own: Run
     return _at(newest, table.role, runs if len(runs) <= MOST_RUNS else None)
 
 
-def advanced(before: Watermark | None, table: str, commits: Sequence[Commit], own: RunRecord) -> Watermark | None:
+def advanced(
+    before: Watermark | None, table: str, commits: Sequence[Commit], own: RunRecord, formerly: Sequence[str] = ()
+) -> Watermark | None:
     """The watermark after the commits, or None if they do not tell whose rows they bring.
 
     The commits must start at the earlier watermark's commit, or at the table's creation if there is no watermark.
@@ -78,7 +80,7 @@ def advanced(before: Watermark | None, table: str, commits: Sequence[Commit], ow
         if commit.operation != "WRITE" or not (commit.note or "").startswith(f'{{"{ROWS_NOTE}": '):
             return None  # It is an older release's append, a RESTORE, or something else that can bring any rows.
         writer = json.loads(str(commit.note))[ROWS_NOTE]
-        if writer["gate"] == own.gate and writer["attempt_id"] != own.attempt_id:
+        if writer["gate"] in (own.gate, *formerly) and writer["attempt_id"] != own.attempt_id:
             runs.append(writer["run_id"])
     # An append's note is unique, so it marks the table better than a later commit with none.
     last = next((commit for commit in reversed(commits) if commit.operation == "WRITE" and commit.note), commits[0])

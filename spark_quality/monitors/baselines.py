@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from datetime import datetime
 from typing import Any
 
 from pyspark.sql import DataFrame, Row
+from pyspark.sql.functions import desc
 
 from spark_quality import sql
 from spark_quality.lake.record import Metric
-from spark_quality.monitors.series import MOST_POINTS, Past, Reading
+from spark_quality.monitors.series import MOST_OF_A_TABLE, MOST_POINTS, Past, Reading
 from spark_quality.monitors.settings import Monitor
 
-BASELINE = "kind IN ('write', 'backfill') AND status = 'succeeded'"
+BASELINE = "kind IN ('write', 'backfill') AND status = 'succeeded' AND fate != 'restored'"
 ACCEPT = "kind = 'accept'"
 _FEWEST_KEPT = 100  # This many of a series' newest readings are loaded, however old they are.
 
@@ -55,4 +56,24 @@ def pasts(records: DataFrame, monitors: Sequence[Monitor], zone: str) -> Mapping
     for row in rows.where(f"age <= {_FEWEST_KEPT} OR (age <= {MOST_POINTS} AND {within})").orderBy("at").collect():
         place = "readings" if row.kind != "accept" else "levels" if row.verdict == "level" else "accepted"
         found[row.series][place].append(reading(row))
-    return {series: Past(**found[series]) for series in periods}
+    return {key: Past(found[key]["readings"], found[key]["accepted"], found[key]["levels"]) for key in periods}
+
+
+def with_known_buckets(
+    pasts: Mapping[str, Past], records: DataFrame, monitors: Sequence[Monitor], zone: str
+) -> Mapping[str, Past]:
+    """Add the buckets that a stopped run held, or that a stopped run or a check reported."""
+    series = sorted({monitor.series(zone) for monitor in monitors})
+    stopped = records.where("status = 'stopped'").selectExpr("kind", "inline(metrics)")
+    stopped = stopped.where(f"series IN ({sql.texts(series)}) AND (kind = 'write' OR verdict = 'anomalous')")
+    buckets = stopped.select("series", "segment", "at").distinct().orderBy(desc("at")).limit(MOST_OF_A_TABLE)
+    # The schema stops a run before its buckets are measured.
+    last = "max(IF(kind = 'write' AND {}, finished_at, NULL))".format
+    unmeasured, landed = last("status = 'stopped' AND size(metrics) = 0"), last("status = 'succeeded'")
+    held = records.selectExpr(f"{unmeasured} > coalesce({landed}, timestamp_seconds(0)) AS is_held").where("is_held")
+    rows = buckets.union(held.selectExpr("NULL", "NULL", "NULL")).collect()
+    follows_hold = any(row.series is None for row in rows)
+    known = {
+        key: {(row.segment, datetime.fromisoformat(row.at)) for row in rows if row.series == key} for key in series
+    }
+    return {**pasts, **{key: replace(pasts[key], known=known[key], follows_hold=follows_hold) for key in series}}

@@ -115,7 +115,7 @@ def backfill(spark: SparkSession, spec: GateSpec, column: str | None, bucket: st
 
 
 def check(spark: SparkSession, spec: GateSpec, as_of: datetime | None) -> RunResult:
-    with failures.announced(spec, "monitor"):
+    with failures.announced(spark, spec, "monitor"):
         visit = _Visit(spark, spec, "monitor", as_of)
         plan, rows, monitors = visit.table()
         for monitor in monitors:
@@ -123,7 +123,7 @@ def check(spark: SparkSession, spec: GateSpec, as_of: datetime | None) -> RunRes
             if reason := per_run or _not_in_target(spec, monitor):
                 visit.skip(monitor, reason)
         monitors = [monitor for monitor in monitors if monitor.name not in visit.monitored.results]
-        accepts = visit.tables.runs.rows().where(baselines.ACCEPT)
+        accepts = views.runs(spark, spec).where(baselines.ACCEPT)
         pasts = baselines.pasts(accepts, monitors, spec.timezone) if monitors else {}
         found = step.outcomes(spec, plan, rows, monitors, pasts, replace(visit.occasion, overdue=True))
         for monitor, outcome in zip(monitors, found, strict=True):

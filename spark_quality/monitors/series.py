@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta, timezone, tzinfo
 from itertools import pairwise
@@ -54,6 +54,8 @@ class Past:
     readings: Sequence[Reading] = ()
     accepted: Sequence[Reading] = ()
     levels: Sequence[Reading] = ()
+    known: Collection[Key] = ()  # The buckets that the gate has held or reported. Only rows of their own stop it again.
+    follows_hold: bool = False  # A batch was held before it was measured, so any empty bucket may be that batch's.
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,16 @@ class _Advance:
                 is_news = not self.buckets or before is None or before.verdict != item.verdict
                 if is_news or before is None or before.parts != item.parts:
                     readings.append(item)
+                if (segment, item.at) in self.past.known:
+                    is_news = self._is_about(item, measured)
                 if item.verdict in ("normal", "accepted") or (item.verdict == "anomalous" and is_news):
                     judged.append(item)
         return Outcome(readings, judged, self.lacking, self.closed)
+
+    def _is_about(self, item: Reading, measured: Mapping[Key, Parts]) -> bool:
+        """Whether the batch brings the bucket more than a few late rows."""
+        sizes = {at: parts[0] or 0 for (segment, at), parts in measured.items() if segment == item.segment}
+        return sizes.get(item.at, 0) > max(*sizes.values(), item.parts[0] or 0, 0) / 10
 
     def _per_run(self, measured: Mapping[Key, Parts]) -> dict[Key, Reading]:
         """A reading for each segment of this run. A known segment that the batch lacks counts as having no rows."""
@@ -132,7 +141,9 @@ class _Advance:
             judged = [item.at for key, item in self.known.items() if key[0] == segment and item.verdict != "filling"]
             last = buckets.number(max(judged, default=min(item.at for item in own)))
             for number in range(max(last + 1, closed - MOST_POINTS), closed + 1):
-                if (key := (segment, buckets.start(number))) not in everything and self._exists(key[1]):
+                key = (segment, buckets.start(number))
+                is_held = self.past.follows_hold or key in self.past.known
+                if key not in everything and not is_held and self._exists(key[1]):
                     due[key] = Reading(*key, (0.0,), 0)
         self.closed = edge = buckets.start(closed)
         return {key: replace(item, verdict="learning") if item.at <= edge else item for key, item in due.items()}

@@ -14,8 +14,9 @@ from spark_quality.engine.decide import Stop
 from spark_quality.engine.plan import Plan
 from spark_quality.engine.task import Task
 from spark_quality.errors import SparkQualityError
+from spark_quality.lake import ledger, standing
 from spark_quality.lake.record import Metric
-from spark_quality.lake.side_tables import SideTable
+from spark_quality.lake.tables import GateTables
 from spark_quality.monitors import auto, baselines, findings, query, series
 from spark_quality.monitors.buckets import Buckets
 from spark_quality.monitors.series import Occasion, Outcome, Past
@@ -63,11 +64,13 @@ def judge_batch(
     if plan.fit.stops or not (task.for_target and applies):
         reason = "the schema stopped the run" if plan.fit.stops else "it judges only batches on their way to the target"
         return MonitorResults({monitor.name: findings.skipped(monitor, reason) for monitor in monitors})
-    records = SideTable.of(rows.sparkSession, spec, "runs").rows()
-    records = records.where(f"({baselines.BASELINE} AND run_id != {sql.text(run_id)}) OR {baselines.ACCEPT}")
+    known = standing.records(ledger.read(GateTables(rows.sparkSession, spec)))
+    records = known.where(f"({baselines.BASELINE} AND run_id != {sql.text(run_id)}) OR {baselines.ACCEPT}")
     replaces = spec.target is not None and spec.target.replaces
     occasion = Occasion(wall_clock(spec, task.as_of), spec.zone, streams, replaces)
     pasts, monitored = baselines.pasts(records, monitors, spec.timezone) if monitors else {}, MonitorResults()
+    if can_block := [item for item in monitors if item.action == "stop" and item.timestamp_column]:
+        pasts = baselines.with_known_buckets(pasts, known, can_block, spec.timezone)
     for monitor, outcome in zip(monitors, outcomes(spec, plan, rows, monitors, pasts, occasion), strict=True):
         monitored.add(monitor, outcome, spec.timezone)
     return monitored

@@ -12,7 +12,8 @@ from pyspark.sql.functions import expr
 from spark_quality import sources, sql
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import SparkQualityError
-from spark_quality.lake import views
+from spark_quality.lake import ledger, views
+from spark_quality.lake.tables import GateTables
 from spark_quality.quarantine import selection
 from spark_quality.quarantine.spelling import closest
 from spark_quality.redaction import MASK, masked
@@ -50,7 +51,7 @@ def listed(spark: SparkSession, spec: GateSpec, where: str | None, *, flagged: b
     if flagged:
         rows = selection.matching(spec, views.stored_rows(spark, spec, "flagged"), where)
     else:
-        rows = selection.pending(spark, spec, where)
+        rows = selection.pending(ledger.read(GateTables(spark, spec)), spec, where)
     broken = rows.selectExpr("inline(violations)").selectExpr("rule", "message", "map_entries(values) AS fields")
     counted = broken.groupBy("rule", "fields").agg(expr("count(1) AS n"), expr("max(message) AS message"))
     over = "OVER (PARTITION BY rule)"

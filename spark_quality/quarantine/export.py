@@ -9,7 +9,8 @@ from pyspark.sql import DataFrame, SparkSession
 from spark_quality import sql
 from spark_quality.config.models import GateSpec
 from spark_quality.errors import ConfigError
-from spark_quality.lake import views
+from spark_quality.lake import ledger, views
+from spark_quality.lake.tables import GateTables
 from spark_quality.quarantine import selection, spreadsheet
 from spark_quality.redaction import masked_sql
 from spark_quality.schema import encoding
@@ -23,7 +24,7 @@ def as_cells(records: DataFrame, spec: GateSpec) -> dict[str, str]:
 
 
 def write(spark: SparkSession, spec: GateSpec, path: str | os.PathLike[str], where: str | None) -> int:
-    rows = selection.pending(spark, spec, where)
+    rows = selection.pending(ledger.read(GateTables(spark, spec)), spec, where)
     if (count := rows.count()) > spreadsheet.MAX_ROWS:
         raise ConfigError(
             f"{count:,} records are pending, and a file takes {spreadsheet.MAX_ROWS:,}. "

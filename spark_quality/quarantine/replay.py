@@ -1,4 +1,4 @@
-"""Send quarantined records through today's rules. The records of each stored schema are one run."""
+"""Send quarantined records through today's rules. The records of each stored schema and time zone are one run."""
 
 from __future__ import annotations
 
@@ -7,19 +7,23 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
 from datetime import datetime
 from functools import reduce
+from itertools import dropwhile
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.functions import expr
 from pyspark.sql.types import StructType
 
 from spark_quality import sql
 from spark_quality.config.models import GateSpec, SchemaPolicy
-from spark_quality.errors import ConfigError, JobStopped, SparkQualityError
-from spark_quality.lake import claims, views
+from spark_quality.engine.task import Overwrites
+from spark_quality.errors import ConfigError, JobStopped, RunConflict, SparkQualityError
+from spark_quality.lake import claims, ledger, standing, views
 from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.record import REPLAY
-from spark_quality.lake.table import TRIES, Marker
+from spark_quality.lake.table import TRIES
 from spark_quality.lake.tables import GateTables
 from spark_quality.quarantine import edits, selection
+from spark_quality.report.wording import counted
 from spark_quality.results import RowCounts, RuleResult, RunResult
 from spark_quality.rules import Unique
 from spark_quality.rules.base import RowRule
@@ -28,15 +32,26 @@ from spark_quality.runs import inputs, kinds, pipeline
 from spark_quality.runs.inputs import References
 from spark_quality.runs.kinds import Request
 from spark_quality.schema import encoding, types
-from spark_quality.schema.working_columns import CORRECTION, IN_TARGET, MOVED, RECORD_ID, STILL_BROKEN
+from spark_quality.schema.working_columns import CORRECTION, IN_TARGET, MOVED, RECORD_ID, STILL_BROKEN, UNREADABLE
 from spark_quality.settings import nearest
+from spark_quality.spark import jvm
 from spark_quality.spark.errors import analysing
 from spark_quality.sql.reading import column_paths
 
 _COPIES = (
-    "are flag_and_quarantine copies of rows that the target already has. Only a gate with merge keys can find and "
+    "flag_and_quarantine stored beside rows that the target already has. Only a gate with merge keys can find and "
     "update those rows: mend them in the target, then discard the copies"
 )
+_NOT_CHOSEN = "records are no longer pending, or do not meet the condition"
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The records of one stored schema and time zone."""
+
+    text: str
+    schema: StructType
+    zone: str
 
 
 def for_replay(spec: GateSpec) -> GateSpec:
@@ -66,34 +81,37 @@ class Replay:
     afresh: bool
 
     def run(self, *, dry_run: bool) -> RunResult:
-        started = inputs.now()
+        started, replaces = inputs.now(), self.spec.target is not None and self.spec.target.replaces
         self.spec = for_replay(self.spec)
         self.tables = GateTables(self.spark, self.spec)
         self.sheet = edits.Sheet.read(self.file) if self.file is not None else None
         self.as_of = self.as_of or started
-        # The counter is read before the records: whatever lands after this takes the number that this run wants.
-        self.ledger: Ledger | None
-        self.number, self.ledger = (0, None) if dry_run else selection.caught_up(self.tables)
+        # The ledger is read before the records: whatever lands after this takes the number that this run wants.
+        self.ledger = ledger.read(self.tables) if dry_run else selection.caught_up(self.tables)
         rows = self._chosen()
-        groups = sql.grouped(rows, ["record_schema", "in_target"], {"n": "count(1)", "first": "min(recorded_at)"})
-        counts = {(row[0], row[1]): row.n for row in sorted(groups.collect(), key=lambda row: row.first)}
+        self.overwrites = _overwrites(self.ledger, rows) if replaces else Overwrites()
+        keys = ["record_schema", "time_zone", "in_target"]
+        groups = sql.grouped(rows, keys, {"n": "count(1)", "first": "min(recorded_at)"})
+        counts = {(row[0], row[1], row[2]): row.n for row in sorted(groups.collect(), key=lambda row: row.first)}
         merges = self.tables.target.settings.is_keyed
-        held = 0 if merges else sum(count for (_, copy), count in counts.items() if copy)
-        notes = [f"{held:,} records {_COPIES}"] if held else []
+        held = 0 if merges else sum(count for (*_, copy), count in counts.items() if copy)
+        notes = [f"The replay left out {counted(held, 'record')} that {_COPIES}"] if held else []
         if self.sheet and (gone := len(self.sheet.rows) - sum(counts.values())):
-            notes.append(f"{gone:,} rows of the file name no record that is pending and chosen")
+            notes.append(f"The replay left out {counted(gone, 'row')} of the file, whose {_NOT_CHOSEN}")
         # A correction can give a record the schema of a later group, whose turn must not fix it a second time.
-        regroups = len({text for text, _ in counts}) > 1 and not (dry_run or self.afresh)
+        regroups = len({text for text, *_ in counts}) > 1 and not (dry_run or self.afresh)
         self.start = self.tables.quarantine.read(self.tables.quarantine.version()) if regroups else None
         results: list[RunResult] = []
         errors: list[Exception] = []
-        for text, schema in views.parsed(self.spark, [text for text, copy in counts if merges or not copy]).items():
+        schemas = views.parsed(self.spark, [text for text, *_ in counts])
+        for text, zone in dict.fromkeys((text, zone) for text, zone, copy in counts if merges or not copy):
             try:
-                results += self._replay(rows, text, schema, dry_run=dry_run)
-            except (ConfigError, JobStopped) as error:
-                count = counts.get((text, False), 0) + merges * counts.get((text, True), 0)
+                with jvm.in_time_zone(self.spark, zone) as session:
+                    results += self._replay(session, rows, _Group(text, schemas[text], zone), dry_run=dry_run)
+            except (ConfigError, JobStopped, RunConflict) as error:
+                count = counts.get((text, zone, False), 0) + merges * counts.get((text, zone, True), 0)
                 reason = "; ".join(error.result.stop_reasons) if isinstance(error, JobStopped) else error
-                notes.append(f"{count:,} records were not judged: {reason}")
+                notes.append(f"The replay left out {counted(count, 'record')}: {reason}")
                 held, errors = held + count, [*errors, error]
         if errors and not results:
             raise errors[0]
@@ -102,44 +120,44 @@ class Replay:
         return _summed(replace(blank, dry_run=dry_run, rows=RowCounts(held, held=held), notes=tuple(notes)), results)
 
     def _chosen(self) -> DataFrame:
-        rows = selection.pending(self.spark, self.spec, self.where, afresh=self.afresh)
+        """Each record has the time zone of its run. The first release stored none, so its records get the session's."""
+        rows = selection.pending(self.ledger, self.spec, self.where, afresh=self.afresh)
+        own = sql.text(str(self.spark.conf.get(jvm.ZONE_SETTING)))
+        rows = rows.withColumn("time_zone", expr(f"coalesce(time_zone, {own})"))
         return rows.join(self.sheet.ids(self.spark), "record_id", "left_semi") if self.sheet else rows
 
-    def _replay(self, rows: DataFrame, text: str, schema: StructType, *, dry_run: bool) -> list[RunResult]:
+    def _replay(self, session: SparkSession, rows: DataFrame, group: _Group, *, dry_run: bool) -> list[RunResult]:
+        text = sql.text(group.text)
         for _ in range(TRIES):
-            own = rows.where(f"record_schema = {sql.text(text)}")
+            own = rows.where(f"record_schema = {text} AND time_zone = {sql.text(group.zone)}")
             if self.start is not None:
-                grouped = self.start.where(f"coalesce(correction_schema, record_schema) = {sql.text(text)}")
+                grouped = self.start.where(f"coalesce(correction_schema, record_schema) = {text}")
                 own = own.join(grouped.select("record_id"), "record_id", "left_semi")
             own = own if self.tables.target.settings.is_keyed else own.where("NOT in_target")
-            records = self._corrected(own, text, schema)
+            if session is not self.spark:
+                own = session.range(0, 1, 1, 1).drop("id").crossJoin(own)  # A join belongs to its left side's session.
+            records = self._corrected(own, group.text, group.schema)
+            request = Request(references=self.references, as_of=self.as_of, overwrites=self.overwrites)
             if dry_run:
-                return [self._foreseen(records)]
-            with pipeline.run(self.spec, records, kinds.REPLAY, self._next_request()) as outcome:
-                self.ledger = outcome.attempt.ledger
+                return [self._foreseen(records, request)]
+            # Attempts that want the same number share a run id, and the gate's one marker lets only one of them land.
+            number = 1 + (self.ledger.last_replay or (0,))[0]
+            marker, by = self.tables.marker("replay", version=number), selection.who(self.spark, self.by)
+            request = replace(request, run_id=f"{REPLAY}{number}", marker=marker, ledger=self.ledger, by=by)
+            with pipeline.run(self.spec, records, kinds.REPLAY, request) as outcome:
+                pass
             if outcome.was_empty:
                 return []
             if not outcome.result.already_committed:
-                self.number += 1
-                claims.settle(self.tables.quarantine, outcome.attempt.id, self.number)
+                after = outcome.attempt.ledger or self.ledger
+                self.ledger = replace(after, recorded_replay=(number, outcome.attempt.id))
+                claims.settle(self.ledger, number, outcome.attempt.id)
                 return [outcome.result]
-            self.number, self.ledger = selection.caught_up(self.tables)
+            self.ledger = selection.caught_up(self.tables)
             rows = self._chosen()
         raise SparkQualityError(f"Other replays of gate {self.spec.name} kept landing first. Replay again.")
 
-    def _next_request(self) -> Request:
-        """Attempts that want the same number share a run id, and one marker per gate lets only one of them land."""
-        return Request(
-            run_id=f"{REPLAY}{self.number + 1}",
-            marker=Marker.named("replay", self.spec.name, version=self.number + 1),
-            ledger=self.ledger,
-            references=self.references,
-            as_of=self.as_of,
-            by=selection.who(self.spark, self.by),
-        )
-
-    def _foreseen(self, records: DataFrame) -> RunResult:
-        request = Request(references=self.references, as_of=self.as_of)
+    def _foreseen(self, records: DataFrame, request: Request) -> RunResult:
         with pipeline.run(self.spec, records, kinds.DRY_REPLAY, request) as outcome:
             routes, snapshot = outcome.judged.routes, outcome.judged.snapshot
             shown = (
@@ -157,7 +175,8 @@ class Replay:
         # SQL for the values that a fix may change: the merge keys, then what each of those rules reads.
         watched = [self.tables.target.settings.keys, *(rule._reads() for rule in neighbourly)]
         values = [_as_text(names, schema, self.spec.schema_policy) for names in watched]
-        earlier = (f"{CORRECTION} AS _dq_earlier", f"array({', '.join(values)}) AS _dq_was")
+        unreadable = f"{encoding.is_unreadable('_dq_record', schema)} AS {UNREADABLE}"
+        earlier = (f"{CORRECTION} AS _dq_earlier", unreadable, f"array({', '.join(values)}) AS _dq_was")
         before = records.selectExpr(RECORD_ID, IN_TARGET, "_dq_violations.rule AS _dq_broke", *earlier)
         with analysing("The fix does not fit the records"):
             fixed = self._fixed(records.select(*map(sql.name, schema.names), RECORD_ID))
@@ -192,6 +211,15 @@ class Replay:
                     f"The fix sets {name!r}, a column that the gate does not know. {nearest(name, choices)}"
                 )
         return fixed
+
+
+def _overwrites(state: Ledger, chosen: DataFrame) -> Overwrites:
+    own = chosen.selectExpr("attempt_id", "true AS is_own").distinct()
+    runs = standing.landed(state).where("stands").join(own, "attempt_id", "left")
+    runs = runs.where("is_own OR replaces IS NOT NULL").orderBy("turn").select("attempt_id", "is_own", "replaces")
+    bearing = list(enumerate(dropwhile(lambda run: not run.is_own, runs.collect())))
+    turns = {run.attempt_id: turn for turn, run in bearing if run.is_own}
+    return Overwrites(turns, {turn: run.replaces for turn, run in bearing if run.replaces})
 
 
 def _as_text(names: Iterable[str], schema: StructType, policy: SchemaPolicy) -> str:

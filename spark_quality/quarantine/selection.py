@@ -10,7 +10,7 @@ from pyspark.sql.functions import expr
 from spark_quality.config.models import GateSpec
 from spark_quality.engine.conform import Batch
 from spark_quality.lake import claims, ledger, views
-from spark_quality.lake.ledger import LANDED, REPLAY_NUMBER, Ledger
+from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.tables import GateTables
 from spark_quality.runs.inputs import now
 from spark_quality.spark.errors import analysing
@@ -46,9 +46,9 @@ def matching(spec: GateSpec, rows: DataFrame, where: str | None) -> DataFrame:
     return chosen
 
 
-def pending(spark: SparkSession, spec: GateSpec, where: str | None, *, afresh: bool = False) -> DataFrame:
+def pending(state: Ledger, spec: GateSpec, where: str | None, *, afresh: bool = False) -> DataFrame:
     """The pending records that match, each as its last correction left it, or with `afresh` as it arrived."""
-    rows = views.stored_rows(spark, spec, "quarantine").where("status = 'pending'")
+    rows = views.side_rows(state, state.tables.quarantine).where("status = 'pending'")
     if afresh:
         values = dict.fromkeys(("correction", "correction_schema"), "CAST(NULL AS STRING)")
     else:
@@ -56,14 +56,17 @@ def pending(spark: SparkSession, spec: GateSpec, where: str | None, *, afresh: b
     return matching(spec, rows.selectExpr(*(f"{values.get(name, name)} AS {name}" for name in rows.columns)), where)
 
 
-def caught_up(tables: GateTables) -> tuple[int, Ledger]:
-    """Store what crashes have left unrecorded, settle the last replay, and return its number and the ledger."""
-    state = ledger.read_for_writing(tables)
-    replays = tables.runs.rows().where(LANDED)
-    ((attempt, number),) = replays.selectExpr(f"max_by(attempt_id, {REPLAY_NUMBER})", f"max({REPLAY_NUMBER})").collect()
-    if number is not None and tables.quarantine.exists():
-        claims.settle(tables.quarantine, attempt, number)
-    return int(number or 0), state
+def caught_up(tables: GateTables) -> Ledger:
+    """Store what crashes have left unrecorded, and what the last replay and any RESTORE have done to the records."""
+    for table in tables.sides:
+        table.exists()  # This refuses a table of a newer format, before anything is written.
+    state = ledger.caught_up(ledger.read(tables))
+    if tables.quarantine.exists():
+        if state.last_replay:
+            claims.settle(state, *state.last_replay)
+        if any(undo.back_to is not None for undos in state.undos.values() for undo in undos):
+            claims.reopen(tables.quarantine, views.side_rows(state, tables.quarantine).where("status = 'pending'"))
+    return state
 
 
 def who(spark: SparkSession, by: str | None) -> str:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from spark_quality.config.models import GateSpec
-from spark_quality.lake.ledger import Ledger, run_marker
+from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.record import RunRecord
 from spark_quality.lake.table import Marker
 from spark_quality.lake.tables import GateTables
 from spark_quality.results import RunResult
 from spark_quality.runs.inputs import new_id, now
 from spark_quality.runs.kinds import Kind, Request
+from spark_quality.sources import Fingerprint
+from spark_quality.spark.capabilities import session_setting
+from spark_quality.spark.jvm import ZONE_SETTING
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,18 @@ class Attempt:
     started_at: datetime
     as_of: datetime
     ledger: Ledger | None = None  # Only runs that commit have a ledger.
-    files: str = ""  # The fingerprint of the files behind the batch.
+    files: Fingerprint = field(default_factory=Fingerprint)  # Of the files behind the batch.
+    first_id: str | None = None  # The first attempt of this call, where the batch had to be judged again.
 
     @classmethod
     def begin(cls, spec: GateSpec, kind: Kind, request: Request) -> Attempt:
         moment = now()
         return cls(spec, kind, request, new_id(), started_at=moment, as_of=moment)
+
+    def again(self, state: Ledger) -> Attempt:
+        """The next attempt of this call. A replay keeps its ledger, since it chose its records by that."""
+        request = replace(self.request, ledger=state if self.kind.reads == "quarantine" else None)
+        return replace(self, id=new_id(), first_id=self.first_id or self.id, request=request, ledger=None)
 
     @property
     def is_named(self) -> bool:
@@ -39,7 +48,8 @@ class Attempt:
 
     @property
     def run_id(self) -> str:
-        return str(self.request.run_id) if self.is_named and str(self.request.run_id).strip() else self.id
+        given = str(self.request.run_id) if self.is_named else ""
+        return given if given.strip() else self.first_id or self.id
 
     @property
     def revision(self) -> int:
@@ -47,8 +57,8 @@ class Attempt:
 
     @property
     def marker(self) -> Marker | None:
-        own = run_marker(self.spec.name, self.run_id, self.revision)
-        return self.request.marker or (own if self.is_named else None)
+        own = self.ledger.tables.run_marker(self.run_id, self.revision) if self.ledger and self.is_named else None
+        return self.request.marker or own
 
     def result(self, **found: Any) -> RunResult:
         """The attempt's result as of now. `found` has its status and whatever else is known."""
@@ -77,5 +87,7 @@ class Attempt:
             revision=self.revision,
             replaces=tables.target.replaced(self.as_of),
             variables_fingerprint=self.spec._variables,
-            files_fingerprint=self.files,
+            files_fingerprint=self.files.with_paths,
+            contents_fingerprint=self.files.contents,
+            time_zone=session_setting(tables.spark, ZONE_SETTING),
         )

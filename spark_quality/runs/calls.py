@@ -66,7 +66,7 @@ def split(spec: GateSpec, frame: DataFrame, request: Request) -> Iterator[Parts]
 
 
 def audit(spec: GateSpec, spark: SparkSession, request: Request) -> RunResult:
-    with failures.announced(spec, kinds.AUDIT.name):
+    with failures.announced(spark, spec, kinds.AUDIT.name):
         target = GateTables(spark, spec).target
         if not target.exists():
             raise SparkQualityError(f"The target {target} does not exist, so there is nothing to audit.")

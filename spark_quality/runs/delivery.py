@@ -11,12 +11,23 @@ from spark_quality.errors import ConfigError
 from spark_quality.lake import ledger
 from spark_quality.lake.delivery import Delivery, TargetRows
 from spark_quality.lake.ledger import Ledger
+from spark_quality.lake.premise import Key, Premise
 from spark_quality.lake.record import RunRecord
+from spark_quality.rules import Unique
 from spark_quality.rules.base import FLAGGING
 from spark_quality.runs.attempt import Attempt
 from spark_quality.runs.evaluation import Evaluation
 from spark_quality.schema import encoding
-from spark_quality.schema.working_columns import CORRECTION, DELETE, FORCED, IN_TARGET, MOVED, RECORD_ID, ROW
+from spark_quality.schema.working_columns import (
+    CORRECTION,
+    DELETE,
+    FORCED,
+    IN_TARGET,
+    MOVED,
+    RECORD_ID,
+    ROW,
+    UNREADABLE,
+)
 from spark_quality.spark import jvm
 
 _SMALL_BATCH = 100_000
@@ -54,8 +65,24 @@ def prepared(attempt: Attempt, found: Evaluation, record: RunRecord) -> Delivery
         quarantined=quarantined,
         flagged=_side_rows(found, routes.flagged, counts.flagged) if attempt.spec.side_table("flagged") else None,
         claims=_claims(found, str(attempt.request.by)) if replays else None,
-        may_have_rivals=attempt.is_named and not follows_own_batch,
+        premise=_premise(found),
+        is_rerun=attempt.request.rerun,
+        may_have_rivals=(attempt.is_named and not follows_own_batch) or attempt.first_id is not None,
     )
+
+
+def _premise(found: Evaluation) -> Premise | None:
+    task = found.task
+    merge_keys = task.spec.target.keys if task.spec.target else ()
+    keys = [
+        Key(rule._subjects(), sorted({*rule._reads(), *merge_keys}), rule.nulls_equal)
+        for rule in task.rules
+        if isinstance(rule, Unique) and rule.scope == "target"
+    ]
+    if task.spec.target and task.spec.target.replaces and not task.spec.target.replace_where:
+        keys = []  # No stored row is left to clash with.
+    premise = Premise(keys, replays=task.from_quarantine, can_be_overwritten=bool(task.overwrites.conditions))
+    return premise if keys or task.from_quarantine else None
 
 
 def _target_rows(found: Evaluation) -> TargetRows:
@@ -89,7 +116,7 @@ def _claims(found: Evaluation, by: str) -> DataFrame:
     routes = found.routes
     status = sql.first_case([(routes.blocked, "'pending'"), (routes.superseded, "'superseded'")], "'replayed'")
     # The next replay starts from the correction, and must not take another row's key for the copy's own.
-    correction = f"IF({IN_TARGET} AND {MOVED}, NULL, {CORRECTION})"
+    correction = f"IF({IN_TARGET} AND {MOVED} OR {UNREADABLE}, NULL, {CORRECTION})"
     return found.rows.selectExpr(
         f"{RECORD_ID} AS record_id",
         f"{status} AS status",

@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StringType
 
 from spark_quality import redaction, sql
+from spark_quality.engine import replay_rules
 from spark_quality.engine.decide import Measured, Stop, Verdict, decide
 from spark_quality.engine.plan import Plan, build
 from spark_quality.engine.routing import Routes
@@ -57,10 +58,12 @@ class Evaluation:
 
     def result(self, attempt: Attempt) -> RunResult:
         rows = self.measured.rows
+        # A replay's own checks are shown only where they say why a record stays pending.
+        rules = {name: rule for name, rule in self.rules.items() if rule.check != replay_rules.KIND or rule.failed}
         return attempt.result(
             status="stopped" if self.stops else "succeeded",
             rows=RowCounts(input=rows.input, held=rows.input) if self.stops else rows,
-            rules={**self.rules, **self.monitored.results, **attempt.request.skipped},
+            rules={**rules, **self.monitored.results, **attempt.request.skipped},
             findings=tuple(self.monitored.findings),
             drift=tuple(self.plan.fit.drift),
             stop_reasons=tuple(stop.message for stop in self.stops),

@@ -6,15 +6,16 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pyspark.sql import DataFrame
+from pyspark.sql import SparkSession
 
 from spark_quality.config.models import GateSpec
-from spark_quality.errors import ConfigError, RunConflict, SparkQualityError
+from spark_quality.errors import SparkQualityError
 from spark_quality.lake.tables import GateTables
 from spark_quality.results import RunResult
 from spark_quality.runs import events
 from spark_quality.runs.attempt import Attempt
 from spark_quality.runs.kinds import Kind, Request
+from spark_quality.spark.capabilities import has_session_marker
 from spark_quality.spark.errors import safe_message
 
 log = logging.getLogger("spark_quality")
@@ -35,23 +36,29 @@ def result_of(attempt: Attempt, error: Exception) -> RunResult:
     return attempt.result(status="failed", error=said)
 
 
-def store_record(attempt: Attempt, frame: DataFrame, error: Exception) -> None:
-    """Store the failed run's record, unless the call was refused before it did anything."""
-    if "failed" not in attempt.kind.records or isinstance(error, ConfigError | RunConflict):
+def ended(attempt: Attempt, spark: SparkSession | None, error: Exception) -> None:
+    """Tell the listeners of a failed run, and store its record, so that the history has each run that they heard of."""
+    result = result_of(attempt, error)
+    if attempt.kind.emits:
+        events.emit(events.Finished(attempt.spec, result))
+    if "failed" not in attempt.kind.records or spark is None or attempt.spec.target is None:
         return
     try:
-        tables = GateTables(frame.sparkSession, attempt.spec)
-        tables.store(attempt.record(result_of(attempt, error), tables))
+        if not has_session_marker(spark):
+            tables = GateTables(spark, attempt.spec)
+            tables.store(attempt.record(result, tables))
     except Exception as second:
         log.warning("The record of the failed run was not stored: %s", safe_message(second))
 
 
 @contextmanager
-def announced(spec: GateSpec, kind: str = "write") -> Iterator[None]:
-    """For work outside the pipeline: listeners hear of an error in the block as a failed run, and it passes on."""
-    attempt = Attempt.begin(spec, Kind(name=kind), Request())
+def announced(
+    spark: SparkSession, spec: GateSpec, kind: str = "write", request: Request | None = None
+) -> Iterator[None]:
+    """For work outside the pipeline: an error in the block ends as a failed run, and passes on."""
+    attempt = Attempt.begin(spec, Kind(name=kind, records=("failed",), emits=True), request or Request())
     try:
         yield
     except Exception as error:
-        events.emit(events.Finished(spec, result_of(attempt, error)))
+        ended(attempt, spark, error)
         raise

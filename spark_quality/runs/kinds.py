@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from spark_quality.engine.task import Overwrites
 from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.table import Marker
 from spark_quality.results import RuleResult
@@ -46,7 +47,7 @@ AUDIT = Kind(
     reads="target",
     fits_target=False,
     keeps="no_rows",
-    records=("succeeded", "stopped"),
+    records=("succeeded", "stopped", "failed"),
     raises=False,
     emits=True,
     shows_violations=True,
@@ -67,5 +68,6 @@ class Request:
     marker: Marker | None = None  # The marker of a stream or replay. Other runs derive theirs from the run id.
     ledger: Ledger | None = None  # What the caller already knows, so that the run need not read the runs table.
     stop_advice: str = ""  # What to do after a stop, where the usual advice does not fit.
+    overwrites: Overwrites = field(default_factory=Overwrites)  # Those that bear on a replay's records.
     target_version: int | None = None  # The version that an audit reads.
     skipped: Mapping[str, RuleResult] = field(default_factory=dict)  # The rules to leave out, with their results.

@@ -1,9 +1,10 @@
-"""The first step of a run: refuse a call that cannot work, read the ledger, and see whether the run has landed."""
+"""The first step of a run: refuse a call that cannot work, and read the ledger."""
 
 from __future__ import annotations
 
 import logging
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,26 +13,20 @@ from pyspark.sql import DataFrame
 from spark_quality import sources
 from spark_quality.engine.task import Task
 from spark_quality.errors import ConfigError
-from spark_quality.lake import ledger, leftovers
+from spark_quality.lake import ledger
 from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.tables import GateTables
-from spark_quality.results import RunResult
-from spark_quality.runs import inputs, retry
+from spark_quality.runs import inputs
 from spark_quality.runs.attempt import Attempt
-from spark_quality.spark.capabilities import session_setting
-from spark_quality.spark.plans import only_reads
+from spark_quality.spark import plans
+from spark_quality.spark.capabilities import has_session_marker
 from spark_quality.spark.threads import in_background
 
 log = logging.getLogger("spark_quality")
 
-_OTHER_ROWS = (
-    "Batch %s has landed with a row count of %d and now has %d, and was not written again. If the checkpoint was "
-    "rolled back, or the gate is called twice for one batch, rows are missing from the target."
-)
-
 
 def opened(attempt: Attempt, frame: DataFrame) -> tuple[Attempt, Task]:
-    """The attempt with what the tables say, and the engine's task."""
+    """The attempt with what the tables say, and the engine's task. `looked_up` completes the ledger."""
     task, kind = _task(attempt, frame), attempt.kind
     if not (kind.records or task.for_target):
         return attempt, task
@@ -39,12 +34,12 @@ def opened(attempt: Attempt, frame: DataFrame) -> tuple[Attempt, Task]:
     state = _ledger(attempt, tables) if kind.commits else None
     stored = state.target if state else tables.target.describe() if task.for_target else None
     may_read_itself = stored and tables.target.settings.only_adds and attempt.request.ledger is None
-    if may_read_itself and only_reads(frame, tables.target.read()):
+    if may_read_itself and plans.only_reads(frame, tables.target.read()):
         said = f"A gate cannot append to {tables.target}, which is its source. Use audit to judge it in place."
         raise ConfigError(said)
-    compares_files = attempt.is_named and kind.reads == "batch"
-    files = sources.fingerprint(frame, ignoring=stored.location if stored else None) if compares_files else ""
-    return replace(attempt, ledger=state, files=files), replace(task, stored=stored)
+    if attempt.is_named and kind.reads == "batch":
+        attempt = replace(attempt, files=sources.fingerprint(frame, ignoring=stored.location if stored else None))
+    return replace(attempt, ledger=state), replace(task, stored=stored)
 
 
 def _task(attempt: Attempt, frame: DataFrame) -> Task:
@@ -62,56 +57,49 @@ def _task(attempt: Attempt, frame: DataFrame) -> Task:
         rules=[rule for rule in spec.rules if rule.name not in request.skipped],
         for_target=kind.fits_target and spec.target is not None,
         from_quarantine=kind.reads == "quarantine",
+        overwrites=request.overwrites,
     )
 
 
 def _ledger(attempt: Attempt, tables: GateTables) -> Ledger:
     run_id = attempt.run_id if attempt.is_named else None
-    if session_setting(tables.spark, "spark.databricks.delta.write.txnAppId"):
+    if has_session_marker(tables.spark):
         raise ConfigError(
             "The session sets spark.databricks.delta.write.txnAppId, so Delta would skip some of the gate's "
             "writes. Unset it, and pass a run_id."
         )
     if attempt.request.ledger:
-        return ledger.resumed(attempt.request.ledger, run_id)
+        return ledger.resumed(replace(attempt.request.ledger, tables=tables), run_id)
     log.info("Looking at %s", tables.target)
-    return ledger.read_for_writing(tables, run_id, attempt.marker)
+    return ledger.read_for_writing(tables, run_id)
 
 
-def loading_markers(attempt: Attempt) -> AbstractContextManager[None]:
-    """Have Delta rebuild the target's state beside the evaluation. A run that looked its id up has done so already."""
+def looked_up(attempt: Attempt, frame: DataFrame, judge: Callable[[], object]) -> Attempt:
+    """The attempt with the landed records of its run id.
+
+    For its marker, Delta rebuilds the target's state, which takes as long as judging a small batch. So `judge` is
+    called meanwhile where the run is known to be new, or its batch is so small that a retry wastes little.
+    """
     state, marker = attempt.ledger, attempt.marker
-    if attempt.request.ledger is None or state is None or state.target is None or marker is None:
-        return nullcontext()
-    return in_background(state.tables.spark, partial(state.tables.target.marker_version, marker))
+    if state is None or state.target is None or marker is None:
+        return attempt
+    is_presumed = ledger.is_presumed(state)
+    if not attempt.request.rerun and (attempt.request.ledger or (is_presumed and plans.reads_little(frame))):
+        with (
+            in_background(state.tables.spark, partial(state.tables.target.marker_version, marker)),
+            suppress(Exception),
+        ):
+            judge()
+    return replace(attempt, ledger=ledger.confirmed(state, attempt.run_id)) if is_presumed else attempt
 
 
-def asked(attempt: Attempt, state: Ledger) -> retry.Asked:
-    """Only a plain batch's input is compared: a checkpoint fixes a micro-batch's rows, and a replay chooses anew."""
-    compares = attempt.kind.reads == "batch"
-    return retry.Asked(
-        target=str(state.tables.target),
-        target_id=state.target_id,
-        only_adds=state.tables.target.settings.only_adds,
-        rerun=attempt.request.rerun,
-        variables=attempt.spec._variables if compares else None,
-        files=attempt.files if compares else None,
+def notes(attempt: Attempt) -> tuple[str, ...]:
+    """Warn of a gate that seems to have been renamed."""
+    if attempt.ledger is None or not (gates := attempt.ledger.earlier_gates):
+        return ()
+    said = (
+        f"The target has runs and records of another gate: {', '.join(gates)}. If that is this gate's earlier name, "
+        f"add formerly: [{', '.join(gates)}]. Until then its pending records are not shown, and its run ids land again."
     )
-
-
-def landed_before(attempt: Attempt, frame: DataFrame) -> RunResult | None:
-    """The stored result, if the run has landed. It raises where the run id cannot be used."""
-    if (state := attempt.ledger) is None:
-        return None
-    latest = state.landed[-1] if state.landed else None
-    decision = retry.decide(asked(attempt, state), latest, ledger.commits_since_landing(state))
-    if decision.standing:
-        leftovers.remove(state.tables, state.landed)
-    if decision.error:
-        raise decision.error
-    if decision.standing is None:
-        return None
-    # The stateful operators of a stream need each batch read, even one that is not written again.
-    if attempt.kind.reads == "stream" and (rows := frame.count()) != decision.standing.rows.input:
-        log.warning(_OTHER_ROWS, attempt.run_id, decision.standing.rows.input, rows)
-    return decision.standing.to_result(already_committed=True)
+    log.warning("%s", said)
+    return (said,)

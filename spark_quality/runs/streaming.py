@@ -11,12 +11,25 @@ from spark_quality.config.models import GateSpec
 from spark_quality.errors import ConfigError
 from spark_quality.lake.ledger import Ledger
 from spark_quality.lake.table import Marker
+from spark_quality.lake.tables import GateTables
 from spark_quality.redaction import without_credentials
 from spark_quality.results import RunResult
-from spark_quality.runs import failures, kinds, pipeline
+from spark_quality.runs import checkpoints, failures, kinds, pipeline
 from spark_quality.runs.kinds import Request
 from spark_quality.spark import jvm
 from spark_quality.spark.errors import is_analysis_error
+
+# By gate, target and query: the start of the query and the batch for which this process last handed over rows.
+_landed_in_this_start: dict[tuple[str, str, str], tuple[str | None, int]] = {}
+
+
+def _refuse_second_frame(spec: GateSpec, frame: DataFrame, batch_id: int) -> None:
+    if not frame.isEmpty():
+        raise ConfigError(
+            f"Gate {spec.name} was called twice in batch {batch_id}, and a batch lands once, so the second frame was "
+            "not written. Use one call on the union of the frames, or two gates with different names. The first frame "
+            "has landed, so after a restart only a second gate or gate.write stores the rows of this second one."
+        )
 
 
 def refuse_overwrite(spec: GateSpec) -> None:
@@ -43,23 +56,31 @@ class Handler:
     def __call__(self, frame: DataFrame, batch_id: int) -> RunResult | None:
         last, self._last = self._last, None
         follows = last is not None and last[1] + 1 == batch_id
-        with failures.announced(self.spec):
-            query = last[0] if last and follows else self._query_id(frame.sparkSession)
-        known = last[2] if last and follows else None
+        known, spark = last[2] if last and follows else None, frame.sparkSession
+        with failures.announced(spark, self.spec, request=self.request):
+            query = last[0] if last and follows else self._query_id(spark)
+            caller, call = (self.spec.name, str(self.spec.target), query), (jvm.running_query_start(spark), batch_id)
+            if call[0] and _landed_in_this_start.get(caller) == call:
+                _refuse_second_frame(self.spec, frame, batch_id)
+                return None
+            if known is None:
+                checkpoints.refuse_older_copy(GateTables(spark, self.spec), self.checkpoint, query, batch_id)
         request = replace(
             self.request,
             run_id=f"{query}/{batch_id}",
             # One marker serves the whole stream, so that the target's state does not grow with its batches.
-            marker=Marker.named("stream", self.spec.name, query, version=batch_id),
+            marker=Marker.named("stream", self.spec.names[0], query, version=batch_id),
             ledger=known,
             stop_advice="The stream stands at this batch. Mend the gate and restart, or quarantine the whole batch by "
             f"restarting with quarantine_batches=[{batch_id}] (--quarantine-batch {batch_id}).",
         )
         kind = kinds.QUARANTINED_MICRO_BATCH if batch_id in self.quarantine_batches else kinds.MICRO_BATCH
         with pipeline.run(self.spec, frame, kind, request) as outcome:
-            # After a batch that had landed before, the next may have too: the checkpoint can be an older copy.
+            # After a batch that had landed before, the next may have too.
             is_ahead = known is not None if outcome.was_empty else not outcome.result.already_committed
             self._last = (query, batch_id, outcome.attempt.ledger if is_ahead else None)
+            if not outcome.was_empty:
+                _landed_in_this_start[caller] = call
             return None if outcome.was_empty else outcome.result
 
     def _query_id(self, spark: SparkSession) -> str:

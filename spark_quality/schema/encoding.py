@@ -20,6 +20,10 @@ JSON = {
 }
 
 
+LONGEST_TEXT = 20_000_000  # Spark's JSON parser refuses a longer string, and gives up the rest of the record.
+_LONG_STRING = rf'(?<![\\])"(?:[^"\\]|\\u....|\\.){{{LONGEST_TEXT + 1},}}+"'
+
+
 def encoded(values: Mapping[str, str], schema: StructType) -> str:
     """SQL for the JSON of a record, given SQL for each of its columns."""
     fields = {name: _recoded(values[name], dtype, True) for name, dtype in types.children(schema).items()}
@@ -29,6 +33,18 @@ def encoded(values: Mapping[str, str], schema: StructType) -> str:
 def parsed(text: str, schema: StructType) -> str:
     """SQL that parses a record's JSON into a struct, which `columns` takes apart."""
     return f"from_json({text}, {sql.text(sql.type_name(types.mapped(schema, _as_stored)))}, {sql.options(JSON)})"
+
+
+def readable(text: str) -> str:
+    """SQL for a record's JSON with NULL in the place of each string that Spark's parser would refuse."""
+    shortened = f"regexp_replace({text}, {sql.text(_LONG_STRING)}, 'null')"
+    return f"IF(octet_length({text}) > {LONGEST_TEXT}, {shortened}, {text})"
+
+
+def is_unreadable(text: str, schema: StructType) -> str:
+    """SQL that is true where reading a record's JSON back would lose a value."""
+    shape = types.struct_of(types.children(schema) | {"_dq_corrupt": StringType()})
+    return f"({readable(text)} != {text} OR {parsed(text, shape)}._dq_corrupt IS NOT NULL)"
 
 
 def columns(record: str, schema: StructType) -> dict[str, str]:

@@ -9,7 +9,8 @@ DELETE, SUPERSEDED, FORCED = "_dq_delete", "_dq_superseded", "_dq_forced"
 # the names of the rules on neighbours that it broke with the values that it still has.
 RECORD_ID, CORRECTION, IN_TARGET, MOVED = "_dq_record_id", "_dq_correction", "_dq_in_target", "_dq_moved"
 STILL_BROKEN = "_dq_still_broken"
-REPLAYED = (RECORD_ID, CORRECTION, IN_TARGET, MOVED, STILL_BROKEN)
+UNREADABLE = "_dq_unreadable"  # Whether some value of the stored record could not be read back.
+REPLAYED = (RECORD_ID, CORRECTION, IN_TARGET, MOVED, STILL_BROKEN, UNREADABLE)
 
 VIOLATIONS = "array<struct<rule: string, action: string, message: string, values: map<string, string>>>"
 

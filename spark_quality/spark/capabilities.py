@@ -23,6 +23,11 @@ def session_setting(spark: SparkSession, key: str) -> str | None:
         return None
 
 
+def has_session_marker(spark: SparkSession) -> bool:
+    """Whether Delta would give each write of the session a marker, and so skip all but the first."""
+    return bool(session_setting(spark, "spark.databricks.delta.write.txnAppId"))
+
+
 def asked_once(probe: Callable[[SparkSession], None]) -> Callable[[SparkSession], bool]:
     """Turn a probe that raises where it is refused into a question that is put to each session once.
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from spark_quality.spark.capabilities import asked_once, is_connect
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 NOTE_SETTING = "spark.databricks.delta.commitInfo.userMetadata"
+ZONE_SETTING = "spark.sql.session.timeZone"
 
 
 def run_with_settings(spark: Any, statement: str, settings: Mapping[str, str]) -> None:
@@ -41,6 +44,34 @@ def free_checkpoint(checkpointed: DataFrame) -> None:
 def running_query_id(spark: SparkSession) -> str | None:
     """The id of the streaming query whose batch this thread is working on. Spark Connect does not tell."""
     return None if is_connect(spark) else spark.sparkContext.getLocalProperty("sql.streaming.queryId")
+
+
+def running_query_start(spark: SparkSession) -> str | None:
+    """What tells one start of a streaming query from the next, or None outside a query.
+
+    Spark Connect gives each start a Python process of its own, and tells it where the server is.
+    """
+    if is_connect(spark):
+        return f"process {os.getpid()}" if "SPARK_CONNECT_LOCAL_URL" in os.environ else None
+    return spark.sparkContext.getLocalProperty("spark.jobGroup.id") if running_query_id(spark) else None
+
+
+@contextmanager
+def in_time_zone(spark: SparkSession, zone: str | None) -> Iterator[SparkSession]:
+    """A session that reads times in this zone: a private copy, or on Spark Connect the session itself for the block."""
+    own = spark.conf.get(ZONE_SETTING)
+    if zone is None or zone == own:
+        yield spark
+    elif is_connect(spark):
+        spark.conf.set(ZONE_SETTING, zone)
+        try:
+            yield spark
+        finally:
+            spark.conf.set(ZONE_SETTING, str(own))
+    else:
+        private = type(spark)(spark.sparkContext, spark._jsparkSession.cloneSession())
+        private.conf.set(ZONE_SETTING, zone)
+        yield private
 
 
 def local_folder(spark: SparkSession, path: str | None) -> str | None:

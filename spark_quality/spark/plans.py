@@ -37,6 +37,15 @@ def is_small(checkpointed: DataFrame) -> bool:
     return bool(plan.rdd().getNumPartitions() <= _FEW_PARTITIONS and int(str(plan.stats().sizeInBytes())) < _FEW_BYTES)
 
 
+def reads_little(frame: DataFrame) -> bool:
+    """Whether a frame has one source, of a few megabytes by Spark's estimate. Spark Connect does not tell."""
+    if is_connect(frame):
+        return False
+    leaves = frame._jdf.queryExecution().analyzed().collectLeaves()
+    is_sized = leaves.size() == 1 and leaves.head().nodeName() in ("LogicalRelation", "LocalRelation", "Range")
+    return bool(is_sized and int(str(leaves.head().computeStats().sizeInBytes())) < _FEW_BYTES)
+
+
 def only_reads(frame: DataFrame, table: DataFrame) -> bool:
     """Whether a frame's one source is this table. Spark Connect cannot see into SQL text or a view."""
     if is_connect(frame):

@@ -2,7 +2,6 @@
 
 import pytest
 
-import spark_quality as sq
 from spark_quality.config.models import Address
 from spark_quality.lake import ledger
 from spark_quality.lake.history import Commit
@@ -85,7 +84,8 @@ def test_markers_stand_in_for_the_runs_table_only_where_they_prove_a_run_new(spa
     tables = GateTables(spark, gate._spec)
 
     def from_markers(run_id):
-        return ledger._from_markers(tables, run_id, ledger.run_marker("orders", run_id, 0))
+        presumed = ledger._from_markers(tables, run_id)
+        return presumed if presumed and ledger.confirmed(presumed, run_id) is presumed else None
 
     unnamed = gate.write(spark.range(1)).run_id
     for run_id in "ab":
@@ -97,7 +97,7 @@ def test_markers_stand_in_for_the_runs_table_only_where_they_prove_a_run_new(spa
     alter = f"ALTER TABLE {tables.target.name}"
     tables.target.run(f"{alter} SET TBLPROPERTIES ({EXPIRY} = 'interval 1 millisecond', delta.checkpointInterval = 1)")
     tables.target.run(f"{alter} UNSET TBLPROPERTIES ({EXPIRY})")
-    assert tables.target.marker_version(ledger.run_marker("orders", "a", 0)) == -1
+    assert tables.target.marker_version(tables.run_marker("a", 0)) == -1
     assert from_markers("c") is None
     assert gate.write(spark.range(1), run_id="a").already_committed
 
@@ -106,12 +106,3 @@ def test_a_compaction_that_repeats_a_note_is_no_run():
     commits = (Commit(6, "OPTIMIZE", run_record().to_note()), Commit(7, "MERGE", run_record(attempt_id="b").to_note()))
     state = ledger.Ledger(GateTables(None, gate_at("t")._spec), recorded_up_to=5, commits=commits)
     assert [(record.attempt_id, record.target_version) for record in state.unrecorded] == [("b", 7)]
-
-
-def test_a_run_id_that_landed_in_another_target_is_a_conflict(spark, tmp_path):
-    one, other = (gate_at(tmp_path / name, runs={"path": tmp_path / "runs"}) for name in ("one", "other"))
-    one.write(spark.range(1), run_id="a")
-    for run_id in "bc":
-        other.write(spark.range(1), run_id=run_id)
-    with pytest.raises(sq.RunConflict, match="another target"):
-        other.write(spark.range(1), run_id="a")

@@ -156,3 +156,19 @@ def test_the_parts_of_two_batches_give_the_variance_of_both(one, other):
 def test_a_wrong_monitor_is_refused(settings, message):
     with pytest.raises(sq.ConfigError, match=message):
         sq.Gate(name="g", **settings)
+
+
+def test_a_bucket_that_was_held_or_reported_stops_only_a_batch_of_its_own():
+    def anomalies(now, counts, **known):
+        run = Runs(DAILY)
+        run(10.1, dict.fromkeys(range(10), 950))
+        past, measured = Past(list(run.stored.values()), **known), {("", day(at)): (n, n) for at, n in counts.items()}
+        judged = advance(DAILY, past, measured, Occasion(day(now))).judged
+        return [(item.at - day(0)).days for item in judged if item.verdict == "anomalous"]
+
+    held = {"known": {("", day(10))}}
+    assert anomalies(12.1, {11: 950}) == [10]
+    assert anomalies(12.1, {11: 950}, **held) == anomalies(12.1, {11: 950}, follows_hold=True) == []
+    assert anomalies(12.1, {10: 5, 11: 950}, **held) == []
+    assert anomalies(12.1, {10: 650}, **held) == anomalies(12.1, {10: 650, 11: 950}, **held) == [10]
+    assert anomalies(12.1, {11: 650}, **held) == [11]

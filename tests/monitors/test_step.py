@@ -69,6 +69,7 @@ def test_a_thin_batch_is_held_until_it_is_accepted(spark, tmp_path):
         gate.write(rows(21, 21, 700), run_id="a", as_of=clock(22))
     (finding,) = caught.value.result.findings
     assert (finding.value, finding.low < 1000 < finding.high, version(path)) == (700, True, 0)
+    assert gate.dry_run(rows(22, 22, 1000), as_of=clock(23)).status == "succeeded"  # The held day stops no other.
     assert gate.accept_anomalies(spark) == ["row_count_by_day_monitor"]
     result = gate.write(rows(21, 21, 700), run_id="a", as_of=clock(22))
     assert [rule.status for rule in result.rules.values()] == ["passed", "passed"]

@@ -158,3 +158,25 @@ def test_a_fix_that_gives_a_record_a_newer_schema_is_applied_once(spark, tmp_pat
         100,
         200,
     ]
+
+
+@pytest.mark.matrix("spark35", "connect")
+def test_a_record_is_read_in_the_time_zone_of_its_run(spark, tmp_path):
+    gate = gate_at(tmp_path / "t", CURRENCY, schema={"columns": {"at": "timestamp"}})
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+    try:
+        gate.write(frame(spark, "currency, at", "'USD', '2026-01-31 09:00:00'", "'UDS', '2026-01-31 09:00:00'"))
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", "UTC")
+    gate.replay(spark, fix=dollars)
+    assert ids(stored(tmp_path / "t"), "at") == [datetime(2026, 1, 31, tzinfo=timezone.utc)] * 2
+    assert spark.conf.get("spark.sql.session.timeZone") == "UTC"
+
+
+def test_a_text_too_long_to_read_back_keeps_its_record_pending(spark, tmp_path):
+    gate = gate_at(tmp_path / "t", CURRENCY)
+    gate.write(spark.range(2).selectExpr("repeat('x', IF(id = 0, 20000001, 1)) AS text", "id", "'UDS' AS currency"))
+    result = gate.replay(spark, where="id >= 0", fix=dollars)
+    assert (result.rules["record_readable"].failed, ids(stored(tmp_path / "t"))) == (1, [1])
+    (left,) = (row for row in stored(tmp_path / "t", "_quarantine") if row["status"] == "pending")
+    assert (left["correction"], "20,000,000 characters" in left["violations"][0]["message"]) == (None, True)

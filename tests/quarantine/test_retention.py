@@ -2,6 +2,7 @@ import json
 from datetime import timedelta
 
 import pytest
+from pyarrow.parquet import read_table
 
 import spark_quality as sq
 from spark_quality.quarantine import selection
@@ -62,9 +63,10 @@ def test_a_gate_that_has_changed_since_its_sign_off_refuses_to_write(spark, tmp_
     assert signed.write(batch).rows.written == 3
     with pytest.raises(sq.ConfigError, match="changed since"):
         changed.write(batch)
-    runs = sorted(stored(path, "_runs"), key=lambda row: row["kind"])
+    runs = sorted((row for row in stored(path, "_runs") if row["status"] != "failed"), key=lambda row: row["kind"])
     assert [(row["kind"], row["certified_by"]) for row in runs] == [("certify", "steward"), ("write", None)]
     assert runs[0]["rules_fingerprint"] == runs[1]["rules_fingerprint"]
+    assert sum("certified" in (row["error"] or "") for row in stored(path, "_runs")) == 2
 
 
 def test_a_condition_finds_a_renamed_column_under_either_name(spark):
@@ -83,3 +85,28 @@ def test_a_mistyped_sensitive_column_is_refused(spark):
     assert "email" in sq.Gate(name="g", sensitive=["email", "passport"]).check(batch).columns
     with pytest.raises(sq.ConfigError, match="Did you mean 'email'"):
         sq.Gate(name="g", sensitive=["emial"]).check(batch)
+
+
+def test_no_file_holds_an_erased_value_under_deletion_vectors(spark, tmp_path):
+    def on_disk():
+        files = (file for file in tmp_path.rglob("[!.]*") if file.is_file())
+        texts = (
+            str(read_table(file).to_pylist()) if file.suffix == ".parquet" else str(file.read_bytes()) for file in files
+        )
+        return any("alice@example.com" in text for text in texts)
+
+    defaults = {"enableDeletionVectors": "true", "deletedFileRetentionDuration": "interval 0 seconds"}
+    gate = gate_at(tmp_path / "t", RULES[0])
+    try:
+        for key, value in defaults.items():
+            spark.conf.set(f"spark.databricks.delta.properties.defaults.{key}", value)
+        gate.write(frame(spark, "amount, email", "-1, 'alice@example.com'", "-1, 'bob@example.com'"))
+    finally:
+        for key in defaults:
+            spark.conf.unset(f"spark.databricks.delta.properties.defaults.{key}")
+    statement, *_ = gate.erase(spark, where="email LIKE 'alice%'").vacuum
+    assert on_disk()
+    spark.conf.set("spark.sql.sources.parallelPartitionDiscovery.parallelism", "1")
+    spark.sql(statement).collect()
+    spark.conf.unset("spark.sql.sources.parallelPartitionDiscovery.parallelism")
+    assert (on_disk(), ids(gate.quarantined(spark), "email")) == (False, ["bob@example.com"])

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from spark_quality import ConfigError, RunConflict
+from spark_quality.lake import undoing
 from spark_quality.lake.history import Commit
-from spark_quality.runs.retry import Asked, decide, was_undone
+from spark_quality.lake.standing import Landing
+from spark_quality.runs.retry import Asked, decide
 from tests.support import run_record
 
 ASKED = Asked(target="lake/t", target_id="t1", only_adds=True, variables="v", files="f")
@@ -25,7 +25,7 @@ CASES = {
     "a new id": ({}, None, [], "fresh", None, ""),
     "a retry": ({}, {}, [Commit(4, "WRITE"), Commit(5, "OPTIMIZE")], "landed", None, ""),
     "other variables": ({"variables": "w"}, {}, [], "conflict", RunConflict, "other variables"),
-    "other files": ({"files": ""}, {}, [], "conflict", RunConflict, "not written. Use a new run id."),
+    "other files": ({"files": ""}, {}, [], "conflict", RunConflict, "only to rows that it did not have"),
     "other files in a merge": (MERGE | {"files": "g"}, {}, [], "conflict", RunConflict, "or rerun=True"),
     "a stream compares no input": (
         {"variables": None, "files": None},
@@ -35,7 +35,6 @@ CASES = {
         None,
         "",
     ),
-    "another target": ({"target": "lake/u", "target_id": "u1"}, {}, [], "conflict", RunConflict, "another target"),
     "a moved target": ({"target": "lake/u"}, {}, [], "landed", None, ""),
     "a dropped target": ({"target_id": None}, {}, [], "fresh", None, ""),
     "a target made again": (RERUN | {"target_id": "t2"}, {}, [], "fresh", None, ""),
@@ -49,22 +48,20 @@ CASES = {
     "restored to a restore": ({}, {}, [restore(4, 2), restore(5, 3), restore(6, 4)], "undone", RunConflict, "RESTORE"),
     "replaced": ({}, {}, [Commit(4, "CREATE OR REPLACE TABLE AS SELECT")], "undone", RunConflict, "REPLACE"),
     "replaced and restored": ({}, {}, [Commit(4, "REPLACE TABLE"), restore(5, 3)], "landed", None, ""),
+    "truncated": ({}, {}, [Commit(4, "TRUNCATE")], "undone", RunConflict, "rerun=True"),
+    "cloned over": ({}, {}, [Commit(4, "CLONE")], "undone", RunConflict, "rerun=True"),
+    "all deleted": ({}, {}, [Commit(4, "DELETE", condition='["true"]')], "undone", RunConflict, "rerun=True"),
+    "some deleted": ({}, {}, [Commit(4, "DELETE", condition='["(id#1 = 2)"]')], "landed", None, ""),
+    "a restored stream": ({"streams": True}, {}, [restore(4, 2)], "undone", RunConflict, "new checkpoint"),
+    "rerun after a truncate": (RERUN, {}, [Commit(4, "TRUNCATE")], "fresh", None, ""),
     "rerun after a restore": (RERUN, {}, [restore(4, 2)], "fresh", None, ""),
 }
 
 
 @pytest.mark.parametrize(("asked", "landed", "since", "state", "error", "said"), CASES.values(), ids=CASES)
 def test_each_case(asked, landed, since, state, error, said):
-    decision = decide(replace(ASKED, **asked), None if landed is None else replace(LANDED, **landed), since)
+    fate = undoing.fate(0, 3, undoing.among(since, 0))
+    decision = decide(replace(ASKED, **asked), None if landed is None else Landing(replace(LANDED, **landed), fate))
     assert (decision.state, decision.error and type(decision.error)) == (state, error)
     assert said in str(decision.error)
     assert (decision.standing is not None) == (state == "landed" or "already landed with other" in str(decision.error))
-
-
-@given(st.lists(st.none() | st.integers(0, 9), max_size=8))
-def test_a_run_is_undone_exactly_when_the_table_lacks_its_rows(steps):
-    has_rows, since = [False, False, False, True], []
-    for version, back in enumerate(steps, start=4):
-        since.append(Commit(version, "WRITE") if back is None else restore(version, back % version))
-        has_rows.append(has_rows[-1 if back is None else back % version])
-    assert was_undone(3, since) == (not has_rows[-1])

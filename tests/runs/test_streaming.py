@@ -1,3 +1,4 @@
+import shutil
 import time
 
 import pytest
@@ -56,3 +57,23 @@ def test_a_new_checkpoint_loses_nothing_and_empty_batches_trip_no_rule(spark, tm
         assert handler(spark.range(rows), 0).already_committed
         assert ("has landed with a row count of 1 and now has" in caplog.text) == (rows == 3)
     assert (ids(stored(tmp_path / "t")), version(tmp_path / "t")) == ([0, 0], 2)
+
+
+@pytest.mark.matrix("spark35", "connect")
+def test_a_second_frame_or_an_older_checkpoint_fails_the_query(spark, tmp_path):
+    source, path, checkpoint = str(tmp_path / "in"), tmp_path / "t", tmp_path / "checkpoint"
+    handler = gate_at(path).foreach_batch(checkpoint=checkpoint)
+
+    def drain(function):
+        writer = spark.readStream.schema("id int").parquet(source).writeStream.foreachBatch(function)
+        writer.option("checkpointLocation", str(checkpoint)).trigger(availableNow=True).start().awaitTermination()
+
+    frame(spark, "id", 1, 2).write.parquet(source)
+    with pytest.raises(StreamingQueryException, match=r"(?s)called twice in batch 0.*one call.*two gates"):
+        drain(lambda rows, number: [handler(rows.where(f"id = {key}"), number) for key in (1, 2)])
+    for log in ("offsets", "sources"):  # The checkpoint is now as it was before its first batch.
+        shutil.rmtree(checkpoint / log)
+    frame(spark, "id", 3).write.mode("overwrite").parquet(source)
+    with pytest.raises(StreamingQueryException, match=r"(?s)older than the target.*Put the newest checkpoint back"):
+        drain(handler)
+    assert (ids(stored(path)), ids(stored(path, "_runs"), "status")) == ([1], ["failed", "failed", "succeeded"])

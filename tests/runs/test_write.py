@@ -58,8 +58,9 @@ def test_the_views(spark, landed):
 def test_the_same_run_id_lands_once(spark, landed):
     path, gate, first = landed
     before = [version(path, suffix) for suffix in ("", "_quarantine", "_flagged", "_runs")]
-    again = gate.write(spark.range(6), run_id="day 1")
+    again = gate.write(spark.range(7), run_id="day 1")
     assert again.already_committed
+    assert "a row count of 6 and now has 7" in again.notes[0]
     assert (again.rows, again.rules, again.target_version, again.as_of) == (first.rows, first.rules, 1, first.as_of)
     assert [version(path, suffix) for suffix in ("", "_quarantine", "_flagged", "_runs")] == before
     settings = {"name": "orders", "target": {"path": str(path)}}
@@ -165,12 +166,12 @@ def test_a_run_is_not_skipped_once_its_rows_are_gone_or_its_files_differ(spark, 
     gate.write(spark.read.json(str(source)), run_id="a")
     source.write_text('{"id": 2}')
     batch = spark.read.json(str(source)).cache()
-    assert sources.fingerprint(batch)
+    assert sources.fingerprint(batch).with_paths
     batch.unpersist()
     with pytest.raises(sq.RunConflict, match="other source files"):
         gate.write(batch, run_id="a")
     cached = spark.read.format("delta").load(str(tmp_path / "t")).where("id = 1").cache()
-    assert sources.fingerprint(cached) == ""  # Or a retry would conflict with each append to that table.
+    assert sources.fingerprint(cached).with_paths == ""  # Or a retry would conflict with each append to that table.
     cached.unpersist()
     for restored in (0, 2):
         spark.sql(f"RESTORE delta.`{tmp_path}/t` TO VERSION AS OF {restored}")

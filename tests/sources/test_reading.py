@@ -14,8 +14,8 @@ def test_delta_table_and_query(spark, tmp_path):
     spark.range(1, numPartitions=1).write.format("delta").save(path)
     frame = sources.read(spark, Source(path=path, options={"versionAsOf": 0}))
     assert not sources.is_text(frame)
-    assert sources.fingerprint(frame)
-    assert sources.fingerprint(frame, ignoring=path) == ""
+    assert sources.fingerprint(frame).with_paths
+    assert sources.fingerprint(frame, ignoring=path).with_paths == ""
     with pytest.raises(ConfigError, match="format: delta"):
         sources.read(spark, Source(path=path, format="parquet"))
 
@@ -27,7 +27,7 @@ def test_delta_table_and_query(spark, tmp_path):
         Source(sql="WITH v AS (SELECT id FROM source_view) SELECT * FROM v;\n"),
     ):
         assert sources.read(spark, source).count() == 2
-    assert sources.fingerprint(spark.table("source_view")) == ""
+    assert sources.fingerprint(spark.table("source_view")).with_paths == ""
 
 
 def test_parquet_keeps_the_columns_of_every_file(spark, tmp_path):
@@ -66,7 +66,7 @@ def test_fingerprint_follows_content_and_for_large_files_the_time(spark, tmp_pat
     def digest(content, time):
         file.write_text(content)
         os.utime(file, (time, time))
-        return sources.fingerprint(spark.read.schema("id string").csv(str(tmp_path)))
+        return sources.fingerprint(spark.read.schema("id string").csv(str(tmp_path))).with_paths
 
     assert digest("1", 100) == digest("1", 200) != digest("2", 200)
     monkeypatch.setattr(identity, "CHECKSUM_UP_TO", 0)

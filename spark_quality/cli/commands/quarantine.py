@@ -166,6 +166,7 @@ def purge(
     file: options.GateFile,
     older_than: Annotated[str, typer.Option(metavar="AGE", help="Such as 90d, 12h or '6 months'.", show_default=False)],
     pending: Annotated[bool, typer.Option("--pending", help="Delete old pending records too.")] = False,
+    runs: Annotated[bool, typer.Option("--runs", help="Delete the old run records that nothing needs.")] = False,
     variables: options.Variables = None,
     verbose: options.Verbose = False,
 ) -> None:
@@ -176,7 +177,7 @@ def purge(
         if (age := _age(older_than)) is None:
             raise ConfigError("--older-than takes a number and a unit, as in 90d, 12h or '6 months'")
         with session.opened(file, variables, verbose) as (gate, spark):
-            output.show(quarantine_output.removed(gate.purge(spark, older_than=age, pending=pending)))
+            output.show(quarantine_output.removed(gate.purge(spark, older_than=age, pending=pending, runs=runs)))
 
 
 @app.command()

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -33,10 +34,13 @@ def run(
         clock = None if as_of is None else options.moment(as_of)
         gate = options.load_gate(file, variables, needs=("source",) if dry_run else ("source", "target"))
         with session.spark_for(gate, verbose=verbose, writes=not dry_run) as spark:
+            from spark_quality.runs import failures, kinds
             from spark_quality.runs.inputs import read_source
 
             output.log.info("Reading %s", gate._spec.source)
-            batch = read_source(spark, gate._spec)
+            request = kinds.Request(run_id=run_id, source=str(gate._spec.source))
+            with nullcontext() if dry_run else failures.announced(spark, gate._spec, request=request):
+                batch = read_source(spark, gate._spec)
             try:
                 if dry_run:
                     result = gate.dry_run(batch.limit(limit) if limit else batch, as_of=clock)
