@@ -111,7 +111,7 @@ class Lane:
     def commits_after(self, before):
         if (newest := version(self.path)) is None or newest == before:
             return []
-        return DeltaTable(self.path).history(newest - (-1 if before is None else before))[::-1]
+        return list(DeltaTable(self.path).history(newest - (-1 if before is None else before)))[::-1]
 
     def forget_old_versions(self):
         self.model.versions = {version(self.path): deepcopy(self.model.now)}

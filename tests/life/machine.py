@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from deltalake import DeltaTable
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import spark_quality as sq
 from tests.life.lane import Lane
@@ -17,14 +17,6 @@ from tests.support import stored
 
 PICK = st.integers(0, 11)  # Which run, record or version, counted from the newest.
 CRASH = st.integers(0, 7)
-
-
-class Enough(BaseException):
-    """The steps that were asked for are done."""
-
-
-class Disagreement(BaseException):
-    """A step has failed. Hypothesis lets this pass, where it would repeat the whole life after an ordinary error."""
 
 
 def picked(items, pick):
@@ -36,18 +28,15 @@ def step(when=lambda lane: True, **arguments):
     """A step that cannot be taken becomes a write, and each is followed by the checks."""
 
     def decorate(action):
-        def reported(self, which, **given):
-            try:
-                checked(self, which, **given)
-            except Exception as error:
-                raise Disagreement(self.trail[-1]) from error
-
         def checked(self, which, **given):
+            self.recent = [action.__name__, *self.recent[:2]]
+            if self.folder is None:
+                return
             lane, other = self.lanes[which], self.lanes[1 - which]
             untouched, taken = other.raw_records(), action
             if not (lane.model.versions and when(lane)):
                 taken, given = Life.new_run, {}
-            self.trail.append(f"{taken.__name__}({which}, {given})")
+            print(f"  lane {which}: {taken.__name__} {given}", flush=True)
             taken(self, lane, **given)
             lane.check_target()
             lane.check_records()
@@ -56,11 +45,10 @@ def step(when=lambda lane: True, **arguments):
             landed = (row for row in stored(self.folder / "runs") if row["status"] == "succeeded")
             assert max(Counter((row["attempt_id"], row["epoch"]) for row in landed).values(), default=1) == 1
             self.taken[taken.__name__] += 1
-            if self.taken.total() >= self.wanted:
-                raise Enough
 
-        reported.__name__ = action.__name__
-        return rule(which=st.sampled_from((0, 0, 0, 1)), **arguments)(reported)
+        checked.__name__ = action.__name__
+        is_no_repeat = precondition(lambda self: action.__name__ not in self.recent)
+        return is_no_repeat(rule(which=st.sampled_from((0, 0, 0, 1)), **arguments)(checked))
 
     return decorate
 
@@ -70,16 +58,19 @@ def has_pending(lane):
 
 
 class Life(RuleBasedStateMachine):
-    def __init__(self, spark, folder, taken, wanted, trail):
+    def __init__(self, spark, folder, taken):
+        """With no folder, the steps are drawn and not taken."""
         super().__init__()
-        self.spark, self.folder, self.taken, self.wanted, self.trail = spark, folder, taken, wanted, trail
+        self.spark, self.folder, self.taken, self.recent = spark, folder, taken, []
 
     @initialize(
         modes=st.tuples(*[st.sampled_from(("append", *MODES))] * 2), second=st.sampled_from(("orders", "returns"))
     )
     def two_targets(self, modes, second):
-        self.trail[:] = [f"two_targets({modes}, {second})"]
-        self.lanes = [Lane(self.spark, self.folder, *of) for of in zip(("orders", second), "ab", modes, strict=True)]
+        if self.folder:
+            print(f"A new life, in the modes {modes}. The second gate is {second}.")
+            lanes = zip(("orders", second), "ab", modes, strict=True)
+            self.lanes = [Lane(self.spark, self.folder, *lane) for lane in lanes]
 
     def new_run(self, lane):
         lane.runs += 1

@@ -1,51 +1,55 @@
 """A table's whole life against a model. `make life` takes 2,000 steps, and SEED=N chooses others."""
 
 from collections import Counter
-from contextlib import suppress
+from itertools import chain, count
 
 import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+import spark_quality as sq
 from spark_quality.config.models import GateSpec
 from spark_quality.lake import ownership, undoing
-from tests.life.machine import Disagreement, Enough, Life
+from tests.life.machine import Life
 
 LONGEST_LIFE = 25
 
 FAULTS = {
-    "records belong to a gate alone": (ownership.Owner, "runs", "true"),
-    "a restore is not seen": (undoing, "among", lambda *_: []),
-    "earlier names are forgotten": (GateSpec, "names", property(lambda spec: (spec.name,))),
+    "records belong to a gate alone": ((ownership.Owner, "runs", "true"), 0),
+    "a restore is not seen": ((undoing, "among", lambda *_: []), 0),
+    "earlier names are forgotten": ((GateSpec, "names", property(lambda spec: (spec.name,))), 0),
 }
 
 
-def lived(spark, tmp_path_factory, steps, number):
-    taken, trail = Counter(), []
-    limits = settings(max_examples=10**6, stateful_step_count=LONGEST_LIFE, phases=[Phase.generate])
+def live(spark, tmp_path_factory, steps, number, taken):
+    """Hypothesis starts with the simplest life, and then varies earlier ones. Steps cost too much for either."""
+    folders = chain([None], (tmp_path_factory.mktemp("life") for _ in count()))
 
     @seed(number)
     def machine():
-        return Life(spark, tmp_path_factory.mktemp("life"), taken, steps, trail)
+        return Life(spark, next(folders), taken)
 
-    try:
-        with suppress(Enough):
-            run_state_machine_as_test(machine, settings=limits)
-    except Disagreement as disagreement:
-        raise AssertionError(f"The tables and the model disagree after {disagreement}") from disagreement.__cause__
-    finally:
-        print(f"{taken.total()} steps: {dict(taken)}", "The last life:", *trail, sep="\n")
+    limits = settings(max_examples=2, stateful_step_count=steps, phases=[Phase.generate], derandomize=False)
+    run_state_machine_as_test(machine, settings=limits)
+
+
+def lived(spark, tmp_path_factory, steps, first_seed):
+    taken, seeds = Counter(), count(first_seed)
+    while taken.total() < steps:
+        number = next(seeds)
+        print(f"Seed {number}, after {taken.total()} steps: {dict(taken)}")
+        live(spark, tmp_path_factory, min(steps, LONGEST_LIFE) + 1, number, taken)
     return taken
 
 
 def test_each_row_is_where_the_model_has_it(spark, tmp_path_factory, pytestconfig):
-    steps = pytestconfig.getoption("steps")
-    assert lived(spark, tmp_path_factory, steps, pytestconfig.getoption("seed")).total() == steps
+    taken = lived(spark, tmp_path_factory, pytestconfig.getoption("steps"), pytestconfig.getoption("seed"))
+    assert len(taken) > 3
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fault", FAULTS.values(), ids=FAULTS)
-def test_a_fault_that_is_put_back_is_found(spark, tmp_path_factory, monkeypatch, fault):
+@pytest.mark.parametrize(("fault", "first_seed"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_that_is_put_back_is_found(spark, tmp_path_factory, monkeypatch, fault, first_seed):
     monkeypatch.setattr(*fault)
-    with pytest.raises(AssertionError, match="disagree"):
-        lived(spark, tmp_path_factory, 200, 0)
+    with pytest.raises((AssertionError, sq.SparkQualityError)):
+        lived(spark, tmp_path_factory, 200, first_seed)
