@@ -128,16 +128,17 @@ def _format(out: Translation, spot: Spot, given: Any) -> None:
     item, path = spot.item, spot.path
     kind, text, name = str(types.scalar(item)), given and str(given), f"{path}_format"
     if item.logical_type in ("date", "timestamp"):
+        has_time, text = re.search("[Hh]|^date-time$", text or ""), types.time_pattern(text)
         formats = [text] if text else None
-        kind = kind if kind in sql.TIMES else "timestamp" if re.search("[Hh]", text or "") else item.logical_type
+        kind = kind if kind in sql.TIMES else "timestamp" if has_time else item.logical_type
         if text:
             time_formats.read("value", text, kind)
         if _is_converted(spot):
-            out.columns[path] = {"type": kind, "formats": formats}
+            out.columns[path] = {"type": kind, "formats": formats} if formats else kind
         else:
             out.add("parses_as", column=path, type=kind, formats=formats)
-    elif item.logical_type == "time" and text in _CLOCKS:
-        out.add("matches", name=name, column=path, pattern=_CLOCKS[text])
+    elif item.logical_type == "time" and (clock := _CLOCKS.get(types.time_pattern(text))):
+        out.add("matches", name=name, column=path, pattern=clock)
     elif width := re.fullmatch(r"([iu])(8|16|32|64|128)", str(text)):
         signed, bits = width[1] == "i", int(width[2])
         if not signed or types.INTEGERS.get(kind, 129) > bits:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from spark_quality.contracts import constraints, links, quality, types
+from spark_quality.contracts import constraints, links, properties, quality, types, validation
 from spark_quality.contracts.constraints import Spot
 from spark_quality.contracts.standard import Contract, Property, SchemaObject
 from spark_quality.contracts.translation import Gap, Translation
@@ -42,7 +42,8 @@ def _walk(item: Property, steps: Steps, named: Steps) -> Iterator[tuple[Spot, Sp
 
 
 def translate(contract: Contract, table: SchemaObject, out: Translation) -> Translation:
-    pairs = [pair for item in table.properties for pair in _walk(item, (item.stored_name,), (item.name,))]
+    columns = map(properties.spelled_out, table.properties)
+    pairs = [pair for item in columns for pair in _walk(item, (item.stored_name,), (item.name,))]
     spots = [spot for spot, _ in pairs]
     if any("" in spot.steps for spot in spots):
         raise ConfigError(f"a property of {table.name} has no name")
@@ -53,7 +54,8 @@ def translate(contract: Contract, table: SchemaObject, out: Translation) -> Tran
         _add_field(out, spot)
         constraints.add(out, spot)
     if spots:
-        out.add("has_columns", name="contract_fields", columns=[path for path in out.fields if path[-2:] != "[]"])
+        paths = [path for field, kind in out.fields.items() for path in (field, *properties.in_values(field, kind))]
+        out.add("has_columns", name="contract_fields", columns=[path for path in paths if path[-2:] != "[]"])
     elif not table.quality:
         out.gaps.append(Gap(table.name, "it describes no properties, so there is nothing to enforce", None))
     if key := sorted((spot for spot in spots if spot.item.primary_key), key=lambda s: s.item.primary_key_position):
@@ -78,12 +80,14 @@ def _add_field(out: Translation, spot: Spot) -> None:
     out.refuse_unknown(path, item)
     if str(item.classification).lower() in _SENSITIVE:
         out.sensitive.append(path)
-    if item.logical_type not in (None, *types.LOGICAL_TYPES):
+    if item.logical_type not in (None, *validation.logical_types()):
         out.gaps.append(Gap(f"{path} logicalType", f"ODCS has no type {item.logical_type}", item.logical_type))
     for side, part in item.map.items():
         plain = {"logical_type", "physical_type", "name", "id", "physical_name"}
         if said := part.model_dump(exclude_defaults=True, exclude=plain | (part.model_extra or {}).keys()):
             out.gaps.append(Gap(f"{path} map {side}", "only the types of a map's keys and values are enforced", said))
+    if any("struct<" in key.lower() for key in properties.map_types(kind)[:1]):  # No path leads into a map's keys.
+        out.add("has_columns", name=f"{path}_has_type", types={path: [kind]})
     if kind and len(spot.steps) == 1:
         out.columns[path] = kind
     elif kind is None and item.logical_type in ("array", "vector", "map"):

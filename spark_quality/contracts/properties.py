@@ -1,4 +1,4 @@
-"""Describe a Spark type as an ODCS property."""
+"""Describe a Spark type as an ODCS property, and spell out the type that a property has in `physicalType`."""
 
 from __future__ import annotations
 
@@ -14,14 +14,15 @@ _LOGICAL = dict.fromkeys(types.INTEGERS, "integer") | dict.fromkeys(("float", "d
 _LOGICAL |= {name: name.removesuffix("_ntz") for name in ("string", "boolean", "date", "timestamp", "timestamp_ntz")}
 
 
-def described(type_name: str) -> dict[str, Any]:
+def described(type_name: str, *, limits: bool = False) -> dict[str, Any]:
+    """With `limits`, the description keeps what NOT NULL and varchar(n) demand of the values."""
     family, _, inner = type_name.strip().removesuffix(">").partition("<")
     family = family.strip().lower()
     if family == "array" and inner:
-        return {"logicalType": "array", "items": described(inner)}
+        return {"logicalType": "array", "items": described(inner, limits=limits)}
     if family == "struct" and inner:
-        return {"logicalType": "object", "properties": [_field(part) for part in _parts(inner)]}
-    if inner:
+        return {"logicalType": "object", "properties": [_field(part, limits) for part in _parts(inner)]}
+    if inner or limits:
         return {"physicalType": type_name.strip()}
     name = types.scalar(Property.model_validate({"physicalType": family})) or family
     logical = _LOGICAL.get(name.partition("(")[0])
@@ -38,10 +39,48 @@ def _parts(fields: str) -> Iterator[str]:
     yield fields[start:]
 
 
-def _field(text: str) -> dict[str, Any]:
+def _field(text: str, limits: bool) -> dict[str, Any]:
     name = next(iter(tokens(text)), None)
-    kind = re.sub(r"(?i)^\s*:|\s+not\s+null\s*$", "", text[name.end :] if name else text)
-    return {"name": name.identifier if name else "", **described(kind)}
+    kind = re.sub(r"(?is)^\s*:|\scomment\s*('([^'\\]|\\.)*'|\"[^\"]*\")\s*$", "", text[name.end :] if name else text)
+    kind, required = re.subn(r"(?i)\snot\s+null\s*$", "", kind)
+    demands = {"required": True} if limits and required else {}
+    return {"name": name.identifier if name else "", **described(kind, limits=limits), **demands}
+
+
+def spelled_out(item: Property) -> Property:
+    """The property with the fields and elements that only its physical type names, at every depth."""
+    if re.fullmatch(r"(?is)\s*(struct|array)\s*<.+>\s*", item.physical_type or ""):
+        item = _joined(item, Property.model_validate(described(str(item.physical_type), limits=True)))
+    parts = {"properties": list(map(spelled_out, item.properties)), "items": item.items and spelled_out(item.items)}
+    return item.model_copy(update=parts)
+
+
+def _joined(own: Property, typed: Property) -> Property:
+    """What the contract says of a property, completed by what a physical type says."""
+    fields = {part.name.lower(): part for part in typed.properties}
+    parts = [_joined(part, fields.pop(part.stored_name.lower(), Property())) for part in own.properties]
+    return own.model_copy(
+        update={
+            "physical_type": own.physical_type or typed.physical_type,
+            "required": own.required or typed.required,
+            "properties": [*parts, *fields.values()],
+            "items": _joined(own.items, typed.items) if own.items and typed.items else own.items or typed.items,
+        }
+    )
+
+
+def map_types(type_name: str | None) -> list[str]:
+    """The types of a map's keys and values, or nothing for another type."""
+    found = re.fullmatch(r"(?is)\s*map\s*<(.+)>\s*", type_name or "")
+    return list(_parts(found[1])) if found else []
+
+
+def in_values(path: str, type_name: str | None) -> Iterator[str]:
+    """The paths of the fields that lie in the values of a map."""
+    for value in map_types(type_name)[1:]:
+        for inner, item in below(f"{path}[]", described(value)):
+            yield inner
+            yield from in_values(inner, item.get("physicalType"))
 
 
 def below(path: str, item: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from open_data_contract_standard import model
+
 from spark_quality import sql
 from spark_quality.contracts import patterns, types
 from spark_quality.contracts.constraints import Spot, allowed
@@ -12,11 +14,11 @@ from spark_quality.contracts.entries import OPERATORS, Entry, number_of
 from spark_quality.contracts.standard import DESCRIPTIVE, SchemaObject
 from spark_quality.contracts.translation import Translation, Unenforceable
 from spark_quality.rules import literals
+from spark_quality.settings import keys_of
 from spark_quality.sql.reading import tokens, unbalanced
 
 ENGINE = "spark-quality"
-_KEYS = f"""{DESCRIPTIVE} businessImpact dimension method schedule scheduler severity type unit metric rule arguments
-    validValues query engine implementation {" ".join(OPERATORS)}""".split()
+_KEYS = {*keys_of(model.DataQuality), *DESCRIPTIVE, "validValues"}
 _ARGUMENTS = {
     "nullValues": (),
     "missingValues": ("missingValues",),
@@ -52,9 +54,7 @@ def add(
 
 
 def _substance(entry: dict[str, Any]) -> dict[str, Any]:
-    return (
-        entry if entry.get("type") == "text" else {key: entry[key] for key in entry if key not in DESCRIPTIVE.split()}
-    )
+    return entry if entry.get("type") == "text" else {key: entry[key] for key in entry if key not in DESCRIPTIVE}
 
 
 class _Quality(Entry):
@@ -64,6 +64,9 @@ class _Quality(Entry):
         if metric not in _ARGUMENTS or not isinstance(arguments, dict):
             raise Unenforceable(f"the metrics are {', '.join(_ARGUMENTS)}, and their arguments are a mapping")
         arguments = arguments | {key: self.entry[key] for key in ("validValues",) if key in self.entry}
+        if metric == "invalidValues" and not arguments and self.spot:  # The property itself says what is valid.
+            own = {"validValues": self.spot.item.enum, "pattern": self.spot.item.logical_type_options.get("pattern")}
+            arguments = {key: value for key, value in own.items() if value is not None}
         unit, bounds = self.entry.get("unit", "rows"), self.bounds() or {}
         if unknown := [key for key in arguments if key not in _ARGUMENTS[metric]]:
             raise Unenforceable(f"{metric} has no argument {', '.join(unknown)}")
@@ -109,7 +112,9 @@ class _Quality(Entry):
     def tests(self, metric: str, arguments: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
         """The tests that a valid row passes, each as a row rule and as SQL."""
         if self.spot is None or (metric == "invalidValues" and not arguments):
-            raise Unenforceable(f"{metric} needs {'validValues or pattern' if self.spot else 'to be on a property'}")
+            raise Unenforceable(
+                f"{metric} needs {'validValues, a pattern or an enum' if self.spot else 'to be on a property'}"
+            )
         numeric, spot = types.is_number(self.spot.item), self.spot
         listed = allowed(arguments.get("validValues", arguments.get("missingValues", [])))
         values = [value for value in listed if not numeric or literals.number(str(value)) is not None]

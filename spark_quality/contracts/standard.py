@@ -1,4 +1,7 @@
-"""The parts of ODCS that say something about data. Other keys stay in `model_extra`."""
+"""The parts of ODCS that say something about data. Other keys stay in `model_extra`.
+
+These models take more than the standard's own, such as an `enum` of bare values, so that such a contract is enforced.
+"""
 
 from __future__ import annotations
 
@@ -6,18 +9,23 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
+from open_data_contract_standard import model
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
+from spark_quality.contracts import validation
 from spark_quality.errors import ConfigError
-from spark_quality.settings import Name, Names, Place, problems_of
+from spark_quality.settings import Name, Names, Place, keys_of, problems_of
 
-DESCRIPTIVE = "id name description businessName tags authoritativeDefinitions customProperties deprecated synonyms"
+DESCRIPTIVE = (
+    *("id", "name", "description", "businessName", "tags"),
+    *("authoritativeDefinitions", "customProperties", "deprecated", "synonyms"),
+)
 
 
 class Part(BaseModel):
     model_config = ConfigDict(extra="allow", alias_generator=to_camel, coerce_numbers_to_str=True, defer_build=True)
-    descriptive: ClassVar[str] = ""
+    standard: ClassVar[type[BaseModel]]  # The standard's own model of this part.
 
     @model_validator(mode="before")
     @classmethod
@@ -26,11 +34,13 @@ class Part(BaseModel):
 
     def unknown(self) -> dict[str, Any]:
         """Keys that the standard does not have, which may be misspelt constraints."""
-        known = f"{DESCRIPTIVE} {self.descriptive}".split()
+        known = (*DESCRIPTIVE, *keys_of(self.standard))
         return {key: value for key, value in (self.model_extra or {}).items() if key not in known}
 
 
 class Relationship(Part):
+    standard = model.Relationship
+
     type: str = "foreignKey"
     origin: Names = Field((), alias="from")
     to: Names
@@ -55,8 +65,7 @@ class Element(Part):
 
 
 class Property(Element):
-    descriptive = """partitionKeyPosition encryptedName transformSourceObjects transformLogic
-        transformDescription examples criticalDataElement"""
+    standard = model.SchemaProperty
 
     classification: Any = None
     required: bool = False
@@ -72,7 +81,7 @@ class Property(Element):
 
 
 class SchemaObject(Element):
-    descriptive = "dataGranularityDescription context"
+    standard = model.SchemaObject
 
     name: Name
 
@@ -85,8 +94,7 @@ class ServiceLevel(Part):
 
 
 class Contract(Part):
-    descriptive = """version kind apiVersion tenant status servers dataProduct domain context support price team roles
-        contractCreatedTs"""
+    standard = model.OpenDataContractStandard
 
     objects: list[SchemaObject] = Field(default_factory=list, alias="schema")
     sla_properties: list[ServiceLevel] = Field(default_factory=list)
@@ -98,8 +106,10 @@ def parse(data: Mapping[str, Any], line_of: Callable[[Place], str | None]) -> Co
         wanted = "kind: DataContract and an apiVersion from v3.0.0 to v3.2"
         raise ConfigError(f"{line_of(('apiVersion',))}: this is not an ODCS contract with {wanted}")
     try:
-        return Contract.model_validate(data)
+        contract = Contract.model_validate(data)
     except ValidationError as error:
         raise ConfigError(
             "\n".join(f"{line_of(item.place)}: {item}" for item in problems_of(error, Contract))
         ) from None
+    validation.warn_of_faults(data, line_of)
+    return contract

@@ -28,7 +28,7 @@ _SPELLINGS = {
 _TYPES = {spelling: name for name, others in _SPELLINGS.items() for spelling in (name, *others.split())}
 _LOGICAL = {"integer": "bigint", "number": "double", "time": "string"}
 _LOGICAL |= {name: name for name in ("string", "boolean", "date", "timestamp")}
-LOGICAL_TYPES = (*_LOGICAL, "object", "array", "map", "vector")
+_ISO_NAMES = ("date", "date-time", "time")  # JSON Schema gives these names to the ISO formats.
 
 
 def _physical(item: Property) -> tuple[str, str]:
@@ -52,6 +52,8 @@ def scalar(item: Property) -> str | None:
         return _TYPES[name]
     if item.logical_type in ("integer", "number") and re.fullmatch(r"[iuf]\d+", str(options.get("format"))):
         return _TYPES.get(options["format"], _LOGICAL[item.logical_type])
+    if item.logical_type == "date" and options.get("format") == "date-time":  # ODCS 3.0 has no timestamp.
+        return "timestamp"
     if item.logical_type == "timestamp" and str(options.get("timezone")).lower() == "false":
         return "timestamp_ntz"
     return _LOGICAL.get(str(item.logical_type))
@@ -61,10 +63,15 @@ def is_number(item: Property) -> bool:
     return str(scalar(item)).partition("(")[0] in (*INTEGERS, *sql.FLOATS, "decimal")
 
 
+def time_pattern(given: object) -> str | None:
+    """The pattern in the `format` of a date or time, or None if the format is ISO by name or by default."""
+    return str(given) if given and given not in _ISO_NAMES else None
+
+
 def has_own_format(item: Property) -> bool:
     """Whether the property's dates have a format other than ISO, which a conversion must be told."""
     iso = r"yyyy-MM-dd((?: |'T')HH:mm:ss(\.S+)?[XZ]{0,3})?"
-    given = item.logical_type_options.get("format")
+    given = time_pattern(item.logical_type_options.get("format"))
     return item.logical_type in ("date", "timestamp") and bool(given) and not re.fullmatch(iso, str(given))
 
 
@@ -82,6 +89,6 @@ def whole(item: Property, *, nested: bool = False) -> str | None:
     if item.map.keys() == {"key", "value"}:
         key, value = (whole(item.map[side], nested=True) for side in ("key", "value"))
         return key and value and f"map<{key}, {value}>"
-    if re.fullmatch(r"(?i)(struct|array|map)<[^;'\"]+>", item.physical_type or ""):
+    if re.fullmatch(r"(?i)(struct|array|map)\s*<[^;'\"]+>", item.physical_type or ""):
         return item.physical_type
     return None if nested and has_own_format(item) else scalar(item)

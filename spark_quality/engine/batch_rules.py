@@ -92,18 +92,18 @@ class _BatchScope(RowScope):
     def comparable(self, key: Field, reference: str, column: str) -> tuple[str, str]:
         return lookups.comparable(key, self.field_of(reference, column))
 
-    def query(self, text: str) -> Callable[[DataFrame], DataFrame]:
+    def query(self, text: str, without: Sequence[str] = ()) -> Callable[[DataFrame], DataFrame]:
         self.note(text)
         self.read.clear()  # The query chooses its own rows.
         words = {token.identifier.lower() for token in tokens(text)}
         used = [name for name in self.compiler.surroundings.names if name.lower() in words - {"batch"}]
-        frames = {f"t{index}": self.reference(name, None) for index, name in enumerate(used, start=1)}
+        frames = {f"t{index}": self.reference(name, None).drop(*without) for index, name in enumerate(used, start=1)}
         tables = [f"{_braced(sql.name(name))} AS (SELECT * FROM {{t{at}}})" for at, name in enumerate(["batch", *used])]
         # The query is wrapped as a subquery, which can only read. Spark would run a bare DROP or INSERT at once.
         body = _braced(sql.enclosed(at_time(text.rstrip().rstrip(";"), self.clock())))
         statement = f"WITH {', '.join(tables)} SELECT * FROM {body}"
         return lambda rows: rows.sparkSession.sql(
-            statement, None, t0=rows.select(*map(sql.name, self.schema().names)), **frames
+            statement, None, t0=rows.select(*map(sql.name, self.schema().names)).drop(*without), **frames
         )
 
 

@@ -156,7 +156,8 @@ def _lacking(task: Task, batch: Batch) -> Fit:
     """A `has_columns` stop comes first, because the other rules cannot be built without its columns."""
     fit, computed = Fit(), {name.lower() for name, column in task.spec.schema_policy.columns.items() if column.expr}
     for rule in (rule for rule in task.rules if isinstance(rule, HasColumns) and rule.action == "stop"):
-        if absent := [name for name in rule.columns if name.lower() not in computed and not find(batch.schema, name)]:
+        arriving = [name for name in rule.columns if name.lower() not in computed]
+        if absent := [name for name in arriving if not find(batch.schema, name, in_maps=True)]:
             fit.stops.append(f"{rule.name}: {rule._message()}; it lacks {', '.join(absent)}")
             fit.drift += [Drift("missing", name, None, None, "stopped") for name in absent]
     return fit

@@ -1,4 +1,4 @@
-"""A Great Expectations 1.x suite, as its JSON file holds it."""
+"""A Great Expectations 0.18 or 1.x suite, as its JSON file holds it."""
 
 from __future__ import annotations
 
@@ -16,8 +16,11 @@ from spark_quality.interop import gx_conditions
 from spark_quality.interop.gx_rules import EXPECTATIONS
 from spark_quality.rules.base import CHECKS, RowRule
 
-_FOR_READERS = ("id", "meta", "notes", "description", "rendered_content")
-_FOR_RESULTS = ("batch_id", "result_format", "catch_exceptions", "include_config")
+_FOR_READERS = ("id", "meta", "notes", "description", "rendered_content", "ge_cloud_id", "expectation_context")
+_FOR_RESULTS = ("batch_id", "result_format", "catch_exceptions", "include_config", "success_on_last_run")
+_FORMER_KEYS = {"expectation_type": "type", "expectation_suite_name": "name"}  # As 0.18 calls them.
+# 0.18 writes these out even where they are off, and only then do they change no verdict.
+_SWITCHES = ("parse_strings_as_datetimes", "allow_cross_type_comparisons", "auto")
 
 
 def translate(path: Path, action: str = "stop") -> Draft:
@@ -26,13 +29,11 @@ def translate(path: Path, action: str = "stop") -> Draft:
         suite = json.loads(text_of(path))
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid JSON: {error}") from None
-    entries = suite.get("expectations") if isinstance(suite, dict) else None
-    if not isinstance(entries, list) or not all(
-        isinstance(entry, dict) and "type" in entry and isinstance(entry.get("kwargs"), dict) for entry in entries
-    ):
-        raise ConfigError(
-            f"{path} is not a Great Expectations 1.x suite: its expectations each have a type and kwargs."
-        )
+    suite = _renamed(suite)
+    entries = suite.get("expectations")
+    entries = list(map(_renamed, entries)) if isinstance(entries, list) else None
+    if entries is None or not all("type" in entry and isinstance(entry.get("kwargs"), dict) for entry in entries):
+        raise ConfigError(f"{path} is not a Great Expectations suite: its expectations each have a type and kwargs.")
     draft = Draft({"name": str(suite.get("name") or path.stem)}, f"The suite in {path.name}. Add a target to write.")
     for entry in entries:
         column = entry["kwargs"].get("column")
@@ -41,12 +42,19 @@ def translate(path: Path, action: str = "stop") -> Draft:
     return draft
 
 
+def _renamed(given: Any) -> dict[str, Any]:
+    return {_FORMER_KEYS.get(key) or key: value for key, value in given.items()} if isinstance(given, dict) else {}
+
+
 def _add(draft: Draft, entry: dict[str, Any], action: str) -> None:
-    build = EXPECTATIONS.get(str(entry["type"]))
+    build = EXPECTATIONS.get(str(entry["type"]).lower())
     if build is None:
         raise Unsupported("no rule has this meaning")
     beside = {key: entry[key] for key in entry if key not in ("type", "kwargs")}
     given = {key: value for key, value in (beside | entry["kwargs"]).items() if value is not None}
+    given = {key: value for key, value in given.items() if not (key in _SWITCHES and value is False)}
+    if entry["kwargs"].get("exact_match", True) is None:  # Profilers write this, and it is not the default.
+        given["exact_match"] = False
     if '"$PARAMETER"' in json.dumps(entry["kwargs"]):
         raise Unsupported("it reads a suite parameter; write the value in its place")
     severity, mostly = str(given.pop("severity", "critical")).lower(), given.pop("mostly", 1)

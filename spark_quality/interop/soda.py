@@ -1,4 +1,4 @@
-"""The checks of one dataset in a SodaCL file."""
+"""The checks of one dataset in a SodaCL file. A Soda 4 contract is handed on."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 from spark_quality.config import document
 from spark_quality.config.draft import Draft, Unsupported, text_of
 from spark_quality.errors import ConfigError
-from spark_quality.interop import soda_checks
+from spark_quality.interop import soda_checks, soda_contract
 from spark_quality.interop.soda_values import condition, mapping
 from spark_quality.settings import nearest
 
@@ -22,11 +22,14 @@ _FOR_READERS = ("identity", "attributes", "samples limit", "samples columns", "c
 
 def translate(path: Path, wanted: str | None = None, action: str = "stop") -> Draft:
     """Translate one dataset's checks. `action` is for the rows that a check with a fail threshold counts."""
-    if not re.search(r"checks for |for each ", text_of(path)):
-        raise ConfigError(f"{path} is not a SodaCL file: it has no section such as `checks for orders`.")
+    if not re.search(r"checks for |for each |\bdataset\W? *:", text_of(path)):
+        wanted = "it has neither a section such as `checks for orders` nor the key `dataset`"
+        raise ConfigError(f"{path} is not a SodaCL file or a Soda contract: {wanted}.")
     read = document.read(path)
     if read.errors:
         raise ConfigError("\n".join(read.errors))
+    if "dataset" in read.data:
+        return soda_contract.translate(path, read.data, wanted, action)
     dataset = _choose(path, read.data, wanted)
     heading = f"The checks for {dataset} in {path.name}. Check the target's name."
     draft = Draft({"name": dataset, "target": {"table": dataset}}, heading)

@@ -16,7 +16,7 @@ _METRIC = re.compile(r"(\w+|failed rows) *(?:\(([^)]*)\))? *((?:[<>=!]|(?:not +)
 _REFERENCE = re.compile(r"values in \(?(.+?)\)? must exist in ([\w.]+) +\(?(.+?)\)?")
 _SAME_COUNT = re.compile(r"row_count same as ([\w.]+)")
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_AGGREGATES = {
+AGGREGATES = {
     **{name: f"{name}({{}})" for name in ("min", "max", "avg", "sum", "stddev", "stddev_pop", "stddev_samp")},
     **{name: f"{name}({{}})" for name in ("variance", "var_pop", "var_samp")},
     **{f"{name}_length": f"{name}(length({{}}))" for name in ("min", "max", "avg")},
@@ -29,7 +29,7 @@ _SCHEMA = {
 }
 _TYPES = {
     **dict.fromkeys(("string", "text", "varchar", "character varying"), "string"),
-    **{"integer": "int", "double precision": "double", "numeric": "decimal"},
+    **{"integer": "int", "double precision": "double", "numeric": "decimal", "timestamptz": "timestamp"},
     **{name: name for name in ("tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "boolean")},
     **{name: name for name in ("date", "timestamp", "timestamp_ntz", "binary")},
 }
@@ -85,15 +85,12 @@ class Check:
         return rule
 
     def _schema(self, action: str, body: Any) -> dict[str, Any]:
-        rule: dict[str, Any] = {"name": _named("schema", action), "check": "has_columns", "action": action}
+        rule: dict[str, Any] = {"name": named("schema", action), "check": "has_columns", "action": action}
         for key, value in mapping(body).items():
             if key not in _SCHEMA or re.search("[*%]", str(value)):
                 raise Unsupported(f"{key}{' with a wildcard' * (key in _SCHEMA)} has no translation")
             rule[_SCHEMA[key]] = value
-        types = {column: str(name).lower() for column, name in mapping(rule.get("types")).items()}
-        if unknown := [name for name in types.values() if name not in _TYPES and not name.startswith("decimal(")]:
-            raise Unsupported(f"no one Spark type stands for {', '.join(unknown)}")
-        return {**rule, "types": {column: [_TYPES.get(name, name)] for column, name in types.items()} or None}
+        return {**rule, "types": spark_types(mapping(rule.get("types")))}
 
     def _metric(self, metric: str, names: list[str], typed: str | None) -> Iterator[dict[str, Any]]:
         if metric == "failed rows" and not (typed or self.keys.keys() & {"warn", "fail"}):
@@ -102,18 +99,12 @@ class Check:
         if metric == "freshness" and len(names) == 1:
             for action, text, passes in self._thresholds(typed):
                 age = {"column": names[0], "max_age": _age(text, passes)}
-                yield {"name": _named(name, action), "check": "freshness", **age, "action": action}
+                yield {"name": named(name, action), "check": "freshness", **age, "action": action}
             return
         value, on_rows = self._measure(metric, names)
-        for action, text, passes in self._thresholds(typed):
+        for level, text, passes in self._thresholds(typed):
             allowed = Range.of(text) if passes else Range.of(text).others()
-            caps_rows, label = on_rows and allowed.most() is not None, _named(name, action)
-            if caps_rows and allowed.most() == 0 and not metric.endswith("_percent"):
-                yield {"name": label, **on_rows, "action": self.action if action == "stop" else action}
-                continue
-            yield {"name": label, **_bounded(metric, value, allowed), "action": action}
-            if caps_rows and action == "stop" and self.action != "stop":
-                yield {"name": f"{label}_rows", **on_rows, "action": self.action}
+            yield from Measure(name, metric, value, on_rows).rules(level, allowed, self.action)
 
     def _measure(self, metric: str, names: list[str]) -> tuple[str, dict[str, Any]]:
         """The SQL aggregate and, where that counts bad rows, the row rule that they break."""
@@ -138,16 +129,44 @@ class Check:
             if kind in ("missing", "invalid") and unit in ("count", "percent"):
                 bad = values.missing() if kind == "missing" else values.invalid()
                 return _in_unit(f"count_if({bad})", unit, "count(1)"), values.rule(kind)
-            if metric in _AGGREGATES:
+            if metric in AGGREGATES:
                 column = sql.name(names[0])
                 counted = f"IF({values.usable()}, {column}, NULL)" if values.settings else column
-                return _AGGREGATES[metric].format(counted), {}
+                return AGGREGATES[metric].format(counted), {}
         if any(key.endswith(" query") for key in self.keys):
             raise Unsupported("its query reads stored tables; write a `query` rule that reads `batch`")
         raise Unsupported("no rule has this meaning")
 
 
-def _named(name: str, action: str) -> str:
+@dataclass(frozen=True)
+class Measure:
+    """A metric's SQL aggregate and, where that counts bad rows, the row rule that they break."""
+
+    name: str
+    metric: str
+    value: str
+    on_rows: dict[str, Any]
+
+    def rules(self, level: str, allowed: Range, action: str) -> Iterator[dict[str, Any]]:
+        """The rules for one threshold, whose `level` is stop or warn. `action` is for the rows that fail it."""
+        caps_rows, label = self.on_rows and allowed.most() is not None, named(self.name, level)
+        if caps_rows and allowed.most() == 0 and not self.metric.endswith("_percent"):
+            yield {"name": label, **self.on_rows, "action": action if level == "stop" else level}
+            return
+        yield {"name": label, **_bounded(self.metric, self.value, allowed), "action": level}
+        if caps_rows and level == "stop" and action != "stop":
+            yield {"name": f"{label}_rows", **self.on_rows, "action": action}
+
+
+def spark_types(given: dict[str, Any]) -> dict[str, list[str]] | None:
+    """The key `types` of `has_columns`, for the names that warehouses give to the columns' types."""
+    types = {column: str(name).lower() for column, name in given.items()}
+    if unknown := [name for name in types.values() if name not in _TYPES and not name.startswith("decimal(")]:
+        raise Unsupported(f"no one Spark type stands for {', '.join(unknown)}")
+    return {column: [_TYPES.get(name, name)] for column, name in types.items()} or None
+
+
+def named(name: str, action: str) -> str:
     return f"{name}_warn" if action == "warn" else name
 
 

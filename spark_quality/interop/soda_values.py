@@ -49,6 +49,12 @@ def condition(text: Any) -> str:
     return text.strip()
 
 
+def number(value: Any) -> str:
+    if not re.fullmatch(_NUMBER, str(value)):
+        raise Unsupported(f"{value!r} is not a plain number")
+    return str(value)
+
+
 def columns(text: str) -> list[str]:
     one = r'"[^"]+"|`[^`]+`|[\w$]+'
     if not re.fullmatch(rf" *(?:{one})(?: *, *(?:{one}))* *", text):
@@ -70,10 +76,10 @@ class Range:
             if float(found[3]) <= float(found[4]):
                 return Range({low: found[3], high: found[4]}, bool(found[1]))
         elif found := _COMPARISON.fullmatch(text):
-            operator, number = found.groups()
+            operator, limit = found.groups()
             if operator in _OPPOSITES:
-                return Range({operator: number})
-            return Range({">=": number, "<=": number}, operator != "=")
+                return Range({operator: limit})
+            return Range({">=": limit, "<=": limit}, operator != "=")
         raise Unsupported(f"{text!r} is not a fixed threshold such as < 5 or between 1 and 9")
 
     def others(self) -> Range:

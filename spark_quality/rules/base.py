@@ -99,7 +99,7 @@ class BatchScope(Scope, Protocol):
     def comparable(self, key: Field, reference: str, column: str) -> tuple[str, str]:
         """SQL for a field of the batch and for a column of a reference, in one type."""
 
-    def query(self, text: str) -> Callable[[DataFrame], DataFrame]:
+    def query(self, text: str, without: Sequence[str] = ()) -> Callable[[DataFrame], DataFrame]:
         """A user's query, as a function of the rows."""
 
 

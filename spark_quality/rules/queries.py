@@ -89,15 +89,17 @@ def _total(field: Any) -> str:
 
 class Query(Bounds, BatchRule):
     """A `sql` query gives one value, which is within the bounds or, with no bounds, true. It reads the rows as the
-    table `batch`, and each reference under its name."""
+    table `batch`, and each reference under its name. These tables leave out the columns in `without`, where they
+    have them."""
 
     check: ClassVar[str] = "query"
 
     name: Name
     sql: Name
+    without: Names = ()
 
     def _probe(self, scope: BatchScope) -> Probe:
-        answer = scope.query(self.sql)
+        answer = scope.query(self.sql, self.without)
 
         def query(rows: DataFrame) -> DataFrame:
             found = answer(rows.where(scope.counts()))
@@ -147,7 +149,7 @@ class HasColumns(BatchRule):
 
     def _faults(self, scope: BatchScope) -> Iterator[str]:
         schema = scope.schema()
-        found = {name: find(schema, name) for name in (*self.columns, *self.types, *self.without)}
+        found = {name: find(schema, name, in_maps=True) for name in (*self.columns, *self.types, *self.without)}
         if lacking := [name for name in dict.fromkeys((*self.columns, *self.types)) if not found[name]]:
             yield f"it lacks {', '.join(lacking)}"
         listed = list(dict.fromkeys(field.column for name in self.columns if (field := found[name])))

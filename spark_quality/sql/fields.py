@@ -60,21 +60,23 @@ class Field:
         return below(sql.name(self.column), 1)
 
 
-def find(schema: StructType, column: str) -> Field | None:
-    return _find(schema, column.lower(), ())
+def find(schema: StructType, column: str, *, in_maps: bool = False) -> Field | None:
+    """With `in_maps`, `[]` also leads to a map's values. Such a field gives its type, but no SQL."""
+    return _find(schema, column.lower(), (), ("array", "map") if in_maps else ("array",))
 
 
-def _find(struct: Any, wanted: str, steps: Steps) -> Field | None:
+def _find(struct: Any, wanted: str, steps: Steps, repeated: tuple[str, ...]) -> Field | None:
     # Longest name first, so that a flat column `a.b` wins over the field b of a struct a.
     for field in sorted(struct.fields, key=lambda field: -len(field.name)):
         for spelling in (field.name.lower(), sql.name(field.name).lower()):
             if not wanted.startswith(spelling):
                 continue
             rest, dtype, here = wanted[len(spelling) :], field.dataType, (*steps, field.name)
-            while sql.kind(dtype) == "array" and rest.startswith(("[]", ".")):
-                rest, dtype, here = rest.removeprefix("[]"), dtype.elementType, (*here, EACH)
+            while sql.kind(dtype) in repeated and rest.startswith(("[]", ".")):
+                dtype = dtype.elementType if sql.kind(dtype) == "array" else dtype.valueType
+                rest, here = rest.removeprefix("[]"), (*here, EACH)
             if not rest:
                 return Field(here, dtype)
-            if rest[0] == "." and sql.kind(dtype) == "struct" and (found := _find(dtype, rest[1:], here)):
+            if rest[0] == "." and sql.kind(dtype) == "struct" and (found := _find(dtype, rest[1:], here, repeated)):
                 return found
     return None

@@ -82,12 +82,32 @@ def test_gate_files(tmp_path, old, new, expected):
     assert both_ways(*files) == expected
 
 
+DECIMAL = "logicalType: decimal, precision: 9, scale: 2"
+
+
+def typed(kind, keys):
+    return f"{{name: b, type: {{type: {kind}, {keys}}}}}"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("", "{name: b, type: ['null', string], default: null}", OPTIONAL),
+        ("", "{name: b, type: ['null', string], default: null}", HARMLESS),
         ("", "{name: b, type: ['null', string]}", TIGHTER),
-        ("{name: b, type: long, default: 0}", "{name: b, type: long}", [PRODUCERS, NOBODY]),
+        ("{name: b, type: long, default: 0}", "{name: b, type: long}", HARMLESS),
+        ("{name: a, type: long}", "{name: b, type: long, aliases: [a]}", [CONSUMERS, PRODUCERS]),
+        ("{name: a, type: long, default: 0}", "{name: b, type: long, aliases: [a]}", HARMLESS),
+        ("{name: b, type: string}", "{name: b, type: bytes}", HARMLESS),
+        ("{name: b, type: other.Address}", "{name: b, type: {type: other.Place}}", UNKNOWN),
+        (typed("bytes", DECIMAL), typed("fixed, name: F, size: 8", DECIMAL), UNKNOWN),
+        (typed("bytes", DECIMAL), typed("bytes", DECIMAL.replace("scale: 2", "scale: 3")), UNKNOWN),
+        (typed("bytes", DECIMAL), typed("bytes", DECIMAL.replace("precision: 9", "precision: 8")), TIGHTER),
+        (typed("fixed, size: 8", "name: F"), typed("fixed, size: 8", "name: G"), UNKNOWN),
+        (
+            typed("fixed, size: 8", "name: F"),
+            typed("fixed, size: 8", "name: G, aliases: [shop.F]"),
+            [CONSUMERS, PRODUCERS],
+        ),
         ("{name: b, type: ['null', long]}", "{name: b, type: long}", TIGHTER),
         ("{name: b, type: {type: array, items: long}}", "{name: b, type: {type: array, items: int}}", TIGHTER),
         ("{name: b, type: long}", "{name: b, type: {type: long, logicalType: timestamp-millis}}", UNKNOWN),

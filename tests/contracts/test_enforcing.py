@@ -63,3 +63,43 @@ def test_a_batch_that_lacks_a_contracted_field_stops(spark, tmp_path):
 def test_a_contract_of_fields_alone_passes_a_batch_that_has_them(spark, tmp_path):
     gate = sq.Gate(name="orders", contract=contract_at(tmp_path / "c.yaml", "{name: id, logicalType: integer}"))
     assert gate.dry_run(spark.range(2)).rules["contract_fields"].status == "passed"
+
+
+NESTED = {  # A physical type, a value in which @ is a struct and % its field, and the path of that field.
+    "a": ("struct<value:bigint>", "@", "value"),
+    "b": ("ARRAY<STRUCT<value INT64>>", "array(@)", "[].value"),
+    "c": ("map<string,struct<value:bigint,z:int>>", "map('k', named_struct('z', 1, %))", "[].value"),
+    "d": ("struct<x:array<array<struct<value:bigint>>>>", "named_struct('x', array(array(@)))", "x[][].value"),
+    "e": (
+        "array<map<string,map<int,array<struct<value:int>>>>>",
+        "array(map('k', map(1, array(@))))",
+        "[][][][].value",
+    ),
+}
+
+
+def test_the_fields_that_only_a_physical_type_names_are_required_at_every_depth(spark, tmp_path):
+    properties = [f"{{name: {name}, physicalType: '{kind}'}}" for name, (kind, *_) in NESTED.items()]
+    properties += ["{name: f, physicalType: 'map<struct<value:int>,int>'}"]
+    gate = sq.Gate(name="orders", contract=contract_at(tmp_path / "c.yaml", ", ".join(properties)))
+
+    def judged(field):
+        values = ", ".join([*(value for _, value, _ in NESTED.values()), "map(@, 1)"])
+        return gate.dry_run(
+            frame(spark, "a, b, c, d, e, f", values.replace("@", "named_struct(%)").replace("%", field))
+        )
+
+    assert judged("'value', 1").stop_reasons == ()
+    stopped = judged("'other', 'x'")
+    lacking = ", ".join(f"{name}{'.' * (path[0] != '[')}{path}" for name, (*_, path) in NESTED.items())
+    assert (stopped.status, stopped.rules["f_has_type"].status) == ("stopped", "failed")
+    assert any(reason.endswith(f"it lacks {lacking}") for reason in stopped.stop_reasons)
+
+
+def test_named_formats_and_a_propertys_own_enum_are_enforced(spark, tmp_path):
+    properties = """{name: day, logicalType: date, logicalTypeOptions: {format: date}},
+    {name: code, enum: [{value: a}], quality: [{id: few, metric: invalidValues, mustBeLessThan: 2},
+    {id: fewer, metric: invalidValues, mustBeLessThan: 1, unit: percent}]}"""
+    gate = sq.Gate(name="orders", contract=contract_at(tmp_path / "c.yaml", properties))
+    found = gate.dry_run(frame(spark, "day, code", "'2026-01-31', 'b'", "'31.01.2026', 'a'", "NULL, NULL")).rules
+    assert [found[name].status for name in ("day_type", "few", "fewer")] == ["failed", "passed", "failed"]

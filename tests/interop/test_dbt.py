@@ -300,3 +300,10 @@ def test_a_table_model_is_an_overwrite_and_a_mistyped_key_is_refused(imported):
     assert draft.keys["target"]["mode"] == "overwrite"
     with pytest.raises(ConfigError, match="Did you mean 'columns'"):
         imported("models: [{name: orders, colums: [{name: id, tests: [unique]}]}]")
+
+
+@pytest.mark.parametrize("config", ["group: finance", "config: {group: finance, static_analysis: off}"])
+def test_a_config_that_changes_no_verdict_is_named_in_a_comment(imported, config):
+    draft = imported(on_id(f"not_null: {{{config}}}"))
+    ((rule, comment),) = draft.rules
+    assert (rule["check"], draft.unsupported, "Without effect here: group" in comment) == ("not_null", [], True)

@@ -215,3 +215,12 @@ def test_row_rules_blame_the_bad_rows(tmp_path, batches):
     assert [row.rule for row in good] == [[]] * len(GOOD)
     found = {name: sorted(row.id for row in bad if name in row.rule) for name in cases}
     assert found == {name: case[2] for name, case in cases.items()}
+
+
+def test_equality_leaves_out_a_column_that_only_one_table_has(tmp_path, spark):
+    keys = f"{TWIN}, exclude_columns: [MINE, theirs, tags, nowhere]"
+    cases = {"same": (f"{U}equality", f"{keys}, where: mine > 0"), "more": (f"{U}equality", keys)}
+    batch = frame(spark, "mine, id, tags", "1, 1, map('a', 1)", "0, 2, NULL")
+    twin = frame(spark, "id, theirs, tags", "1, 'x', map('b', 2)")
+    found = gate_of(tmp_path, cases).dry_run(batch, references={"twin": twin}).rules
+    assert [found[name].status for name in cases] == ["passed", "failed"]

@@ -124,7 +124,32 @@ def test_what_is_not_translated_is_listed(run, odd, said):
     assert (len(rules_of(skipped)), said in skipped.stdout) == (1, True)
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"expectations": [{"expectation_type": "x", "kwargs": {}}]}'])
+@pytest.mark.parametrize("text", ["", "[]", '{"expectations": [{"kind": "x", "kwargs": {}}]}'])
 def test_other_files_are_refused(run, text):
     ran = run(text)
     assert (ran.exit_code, " is not " in " ".join(ran.stderr.split())) == (2, True)
+
+
+def test_a_suite_of_version_0_18_gives_the_same_gate(run):
+    entries = [
+        not_null(mostly=0.9, row_condition='col("b").notnull()'),
+        entry("column_values_to_be_between", column="a", min_value=1),
+        entry("column_pair_values_a_to_be_greater_than_b", column_A="a", column_B="b"),
+    ]
+    former = [
+        {
+            "expectation_type": new["type"].replace("a_to_be_greater_than_b", "A_to_be_greater_than_B"),
+            "ge_cloud_id": "1",
+        }
+        | {"kwargs": {**new["kwargs"], "parse_strings_as_datetimes": False, "output_strftime_format": None}}
+        for new in entries
+    ]
+    suite = {"expectation_suite_name": "s", "data_asset_type": None, "expectations": former}
+    assert yaml.safe_load(run(json.dumps(suite)).stdout) == {"name": "s", "rules": rules_of(run(entries))}
+    former[1]["kwargs"]["parse_strings_as_datetimes"] = True
+    assert "parse_strings_as_datetimes" in run(json.dumps(suite)).stderr
+
+
+@pytest.mark.parametrize(("keys", "only"), [({}, True), ({"exact_match": None}, None), ({"exact_match": False}, None)])
+def test_an_exact_match_of_null_allows_other_columns(run, keys, only):
+    assert rules_of(run([entry("table_columns_to_match_set", column_set=["a"], **keys)]))[0].get("only") == only

@@ -76,7 +76,7 @@ def test_the_kind_of_table_sets_the_target(run, table, target):
     [
         (TWO, [], "--table"),
         (TWO, ["--table", "e"], "no table 'e'"),
-        ("import dlt", [], "spark_quality.expectations"),
+        ("import dlt", [], "no Python that does"),
         ("CREATE", [], "no SQL that creates"),
         ("CREATE LIVE TABLE t (\nCONSTRAINT a EXPECT (x = 'a)", [], ":2: this quote"),
         ("CREATE LIVE TABLE t (CONSTRAINT a EXPECT (x > 1) AS SELECT 1", [], ":1: this parenthesis"),

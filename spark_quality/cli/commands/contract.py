@@ -22,12 +22,10 @@ def diff(
 
     Exits with 3 if one breaks consumers or producers.
     """
-    from spark_quality.contracts.diff import files
-    from spark_quality.contracts.diff.changes import compare
+    from spark_quality.contracts.diff.files import changes_between
 
     with exits.reporting():
-        values = options.variables_of(variables)
-        changes = compare(files.read(old, values), files.read(new, values))
+        changes = changes_between(old, new, options.variables_of(variables))
         breaking = sum(bool(change.breaks) for change in changes)
         if as_json:
             typer.echo(json.dumps({"breaking": bool(breaking), "changes": list(map(asdict, changes))}, indent=2))

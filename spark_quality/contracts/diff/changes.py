@@ -23,7 +23,6 @@ from spark_quality.contracts.diff.directions import (
     of_types,
 )
 from spark_quality.contracts.translation import demand
-from spark_quality.errors import ConfigError
 from spark_quality.report.wording import shortened
 
 Entry = dict[str, Any]
@@ -40,7 +39,6 @@ class Promises:
     rules: list[Entry] = field(default_factory=list)
     others: dict[str, Any] = field(default_factory=dict)  # Settings that are compared only for equality.
     remarks: dict[str, Any] = field(default_factory=dict)  # Like `others`, but a change breaks nobody.
-    no_default: set[str] = field(default_factory=set)  # Fields that cannot be read from data written without them.
     closed: bool = True  # Whether `fields` lists every field.
     exact_case: bool = False
 
@@ -49,6 +47,7 @@ class Promises:
 class Version:
     family: str
     objects: dict[str, Promises]
+    avro: Any = None  # An Avro schema, which is compared whole.
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,6 @@ class Change:
 
 
 def compare(old: Version, new: Version) -> list[Change]:
-    if old.family != new.family:
-        raise ConfigError(f"The old file is {old.family} and the new one {new.family}, which cannot be compared.")
     if len(old.objects) == len(new.objects) == 1:
         return list(_of_object(*old.objects.values(), *new.objects.values()))
     changes = [Change(name, "object removed", CONSUMERS) for name in old.objects if name not in new.objects]
@@ -85,8 +82,6 @@ def _lies_in(path: str, others: set[str]) -> bool:
 
 def _added(old: Promises, new: Promises, path: str) -> Change:
     said = f"field added ({_types(new.fields[path])})"
-    if path in new.no_default:
-        return Change(path, f"{said} with no default", PRODUCERS)
     if {"check": "no other fields", "column": path.rpartition(".")[0]} in old.rules:
         return Change(path, f"{said}, which the old schema forbids", CONSUMERS)
     return Change(path, said if new.exact_case else f"{said}; a gate stops batches that lack it", NOBODY)
@@ -109,8 +104,6 @@ def _of_object(old: Promises, new: Promises) -> Iterator[Change]:
             yield _added(old, new, path)
         elif (earlier := before[key][1]) != kinds:
             yield Change(path, f"type changed from {_types(earlier)} to {_types(kinds)}", of_types(earlier, kinds))
-        if key not in come | gone and (lost := path in new.no_default) != (path in old.no_default):
-            yield Change(path, f"default {'removed' if lost else 'added'}", PRODUCERS if lost else NOBODY)
     yield from _of_rules(old, new, come if old.closed else set(), gone if new.closed else set(), fold)
 
 

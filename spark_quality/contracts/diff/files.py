@@ -12,8 +12,8 @@ from spark_quality.config.draft import literal, text_of
 from spark_quality.config.models import GateSpec, absolute
 from spark_quality.config.variables import fill
 from spark_quality.contracts import odcs, standard
-from spark_quality.contracts.diff import registries as registries
-from spark_quality.contracts.diff.changes import Promises, Version
+from spark_quality.contracts.diff import avro_schemas, json_schemas
+from spark_quality.contracts.diff.changes import Change, Promises, Version, compare
 from spark_quality.contracts.properties import below, described
 from spark_quality.contracts.translation import Translation, built, entry_of
 from spark_quality.errors import ConfigError
@@ -34,11 +34,14 @@ def read_gate(path: Path, variables: Mapping[str, str]) -> GateSpec:
     return loading.build(merged, variables)
 
 
-def read(path: Path, variables: Mapping[str, str]) -> Version:
+def changes_between(old_file: Path, new_file: Path, variables: Mapping[str, str]) -> list[Change]:
     try:
-        return _read(path, variables)
+        old, new = _read(old_file, variables), _read(new_file, variables)
+        if old.family != new.family:
+            raise ConfigError(f"The old file is {old.family} and the new one {new.family}, which cannot be compared.")
+        return avro_schemas.compare(old.avro, new.avro) if old.avro else compare(old, new)
     except RecursionError:
-        raise ConfigError(f"{path} is nested too deeply.") from None
+        raise ConfigError(f"{old_file} or {new_file} is nested too deeply.") from None
 
 
 def _read(path: Path, variables: Mapping[str, str]) -> Version:
@@ -58,11 +61,12 @@ def _read(path: Path, variables: Mapping[str, str]) -> Version:
     keys = data.keys() if isinstance(data, dict) else set()
     if keys & {"apiVersion", "kind"}:
         return _odcs(standard.parse(data, lambda _: str(path)) if text[:1] == "{" else loading.read_contract(path))
+    is_avro = isinstance(data, list) or ("name" in keys and data.get("type") in avro_schemas.NAMED)
     try:
-        if declared == "AVRO" or isinstance(data, list) or ("fields" in keys and data.get("type") == "record"):
-            return Version("Avro", {"": registries.avro(data)})
+        if is_avro or declared == "AVRO" or path.suffix.lower() == ".avsc":
+            return Version("Avro", {}, avro_schemas.parsed(data))
         if declared or keys & _JSON_SCHEMA_KEYS:
-            return Version("JSON Schema", {"": registries.json_schema(data)})
+            return Version("JSON Schema", {"": json_schemas.promises(data)})
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         fault = f"a field or type lacks the key {error}" if isinstance(error, KeyError) else error
         raise ConfigError(f"{path} is not a well-formed schema: {fault}") from None

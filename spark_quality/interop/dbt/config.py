@@ -10,7 +10,10 @@ from pydantic import BeforeValidator, NonNegativeInt, PlainValidator, model_vali
 from spark_quality.interop.dbt.arguments import Expression
 from spark_quality.settings import Names, Settings
 
-NO_VERDICT = ("store_failures", "store_failures_as", "database", "schema", "alias", "meta", "sql_header")
+NO_VERDICT = (
+    *("store_failures", "store_failures_as", "database", "schema", "alias", "meta", "sql_header", "docs"),
+    *("group", "static_analysis", "databricks_compute", "snowflake_warehouse", "query_tag"),
+)
 
 
 def _tolerated(condition: Any) -> int:

@@ -30,6 +30,7 @@ class Test:
         self.conditions = [config.where] if config.where else []
         self.references: Keys = dict(draft.keys.get("references", {}))
         self.notes: list[str] = []
+        self.query_keys: Keys = {}  # Further keys of the test's `query` rules.
 
     def run(self, translator: Translator, arguments: Mapping[str, Any]) -> None:
         _checked(translator)(self, **{key: value for key, value in arguments.items() if value is not None})
@@ -88,7 +89,13 @@ class Test:
         self._put({**rule, "action": action, "stop_above": limit or None})
 
     def _put_query(self, failures: str, action: str, suffix: str) -> None:
-        query = {"check": "query", "sql": failures, "max": self.config.levels[action], "action": action}
+        query = {
+            "check": "query",
+            "sql": failures,
+            **self.query_keys,
+            "max": self.config.levels[action],
+            "action": action,
+        }
         self._put({**query, "name": self.shared["name"] + suffix})
 
     def _put(self, rule: Keys) -> None:

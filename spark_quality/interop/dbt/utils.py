@@ -126,9 +126,14 @@ def equality(
         raise Unsupported("precision needs compare_columns, and exclude_columns does not go with them")
     chosen = listed([_rounded(column, precision) if precision else column for column in compare_columns])
     if not chosen:
-        chosen = f"* EXCEPT ({listed(exclude_columns)})" if exclude_columns else "*"
-        test.notes.append("Both tables need the same columns in the same order.")
-    own, other = (f"(SELECT {chosen} FROM {rows})" for rows in (test.rows(), shapes.other_rows(test, compare_model)))
+        test.notes.append("Both tables need the compared columns in the same order, and no others.")
+    tables = [test.rows(), shapes.other_rows(test, compare_model)]
+    if exclude_columns:
+        if any(column.plain is None for column in exclude_columns):
+            raise Unsupported("exclude_columns should be the names of columns")
+        # The rule's own `where` still sees the columns that its query is without.
+        tables[0], test.query_keys = "batch", {"without": [c.plain for c in exclude_columns], "where": test.where()}
+    own, other = (f"(SELECT {chosen or '*'} FROM {rows})" for rows in tables)
     test.add(None, f"SELECT 2 * greatest({listed(_differences(own, other))})")
 
 

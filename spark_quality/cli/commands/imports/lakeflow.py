@@ -13,7 +13,7 @@ def lakeflow(
     ] = None,
     skip_unsupported: shared.Skip = False,
 ) -> None:
-    """Print a gate file with the constraints of a table in a Lakeflow pipeline's SQL."""
+    """Print a gate file with the expectations of a table in a Lakeflow pipeline's SQL or Python."""
     from spark_quality.interop.lakeflow import translate
 
     with exits.reporting():

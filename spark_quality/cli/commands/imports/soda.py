@@ -12,7 +12,7 @@ def soda(
     action: shared.Action = "stop",
     skip_unsupported: shared.Skip = False,
 ) -> None:
-    """Print a gate file with the SodaCL checks of one dataset."""
+    """Print a gate file with the checks of a Soda 4 contract, or of one dataset in SodaCL."""
     from spark_quality.interop.soda import translate
 
     with exits.reporting():

@@ -1,8 +1,7 @@
-"""The promises of an Avro or JSON schema. A reference that leaves the file is compared by name, and never followed."""
+"""The promises of a JSON Schema. A reference that leaves the file is compared by name, and never followed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from itertools import count
 from typing import Any
 from urllib.parse import unquote
@@ -11,7 +10,6 @@ from spark_quality.contracts.constraints import BOUNDS, COUNTS
 from spark_quality.contracts.diff.changes import Promises
 
 _MOST_PARTS = 200_000  # Types that are used several times each can make a small file expand without end.
-_AVRO_NAMES = {"long": "bigint", "bytes": "binary"}
 _RANGES = {**COUNTS, "between": BOUNDS, "property count": {"minProperties": "min", "maxProperties": "max"}}
 _ANNOTATIONS = """$schema $id id $comment $defs $anchor definitions title description default examples deprecated
     readOnly writeOnly"""
@@ -21,63 +19,13 @@ def _below(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
 
-def _declarer(found: Promises) -> Callable[[str, set[str]], None]:
-    calls = count()
+def promises(root: Any) -> Promises:
+    found, calls = Promises(exact_case=True), count()
 
     def declare(path: str, kinds: set[str]) -> None:
         found.fields[path] = found.fields.get(path, frozenset()) | kinds
         if next(calls) > _MOST_PARTS:
             raise ValueError(f"it expands to more than {_MOST_PARTS:,} parts")
-
-    return declare
-
-
-def avro(schema: Any) -> Promises:
-    declare = _declarer(found := Promises(exact_case=True))
-    named: dict[str, Any] = {}
-
-    def walk(node: Any, path: str, space: str, open_types: tuple[str, ...]) -> None:
-        branches, kinds = node if isinstance(node, list) else [node], set()
-        branches = [
-            named.get(_below(space, b), named.get(b, {"type": b})) if isinstance(b, str) else b for b in branches
-        ]
-        several = sum(branch["type"] == "record" for branch in branches) > 1
-        for branch in branches:
-            kind, inner, name = branch["type"], space, ""
-            if kind in ("record", "enum", "fixed"):
-                inner, _, name = branch["name"].rpartition(".")
-                inner = inner or branch.get("namespace", space)
-                named[_below(inner, name)] = {**branch, "namespace": inner}
-            elif not isinstance(kind, str) or _below(space, kind) in named or kind in named:
-                walk(kind, path, space, open_types)
-                continue
-            kinds.add(f"{kind} {branch['size'] if kind == 'fixed' else name}" if name else _avro_type(branch))
-            if name and "logicalType" in branch:
-                kinds = kinds - {f"fixed {branch.get('size')}"} | {_avro_type(branch)}
-            if kind == "record" and _below(inner, name) not in open_types:
-                for part in branch["fields"]:
-                    here = _below(f"{path}({name})" if several else path, part["name"])
-                    walk(part["type"], here, inner, (*open_types, _below(inner, name)))
-                    if "default" not in part:
-                        found.no_default.add(here)
-            elif kind == "enum":
-                found.rules.append({"check": "in_set", "column": path, "values": list(branch["symbols"])})
-            elif kind in ("array", "map"):
-                walk(branch["items" if kind == "array" else "values"], f"{path}[]", inner, open_types)
-        declare(path, kinds)
-
-    walk(schema, "", "", ())
-    return found
-
-
-def _avro_type(node: dict[str, Any]) -> str:
-    if node.get("logicalType") == "decimal":
-        return f"decimal({node['precision']},{node.get('scale', 0)})"
-    return str(node.get("logicalType") or _AVRO_NAMES.get(node["type"], node["type"]))
-
-
-def json_schema(root: Any) -> Promises:
-    declare = _declarer(found := Promises(exact_case=True))
 
     def walk(given: Any, path: str, open_refs: tuple[str, ...]) -> None:
         node = dict({"type": "nothing"} if given is False else {} if given is True else given)

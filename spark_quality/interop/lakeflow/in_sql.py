@@ -1,62 +1,46 @@
-"""The constraints of one table in the SQL of a Lakeflow (Delta Live Tables) pipeline."""
+"""The tables and constraints in a pipeline's SQL."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from spark_quality.config.draft import Draft, Unsupported, text_of
+from spark_quality.config.draft import Draft, Unsupported
 from spark_quality.errors import ConfigError
-from spark_quality.settings import nearest
+from spark_quality.interop.lakeflow.tables import NAME_PART, Pipeline, Table, expectation
 from spark_quality.sql.reading import Token, tokens
 
 _MODIFIERS = ("or", "refresh", "replace", "private", "temporary", "temp", "streaming", "incremental", "materialized")
 _ACTIONS = {"": "warn", "on violation drop row": "drop", "on violation fail update": "stop"}
-_PART = r"`(?:[^`]|``)+`|(?:[\w-]|\$\{[^}]*\})+"
-_NAME = re.compile(rf"(?:{_PART})(?:\.(?:{_PART}))*")
+_NAME = re.compile(rf"(?:{NAME_PART})(?:\.(?:{NAME_PART}))*")
 
 
-@dataclass(frozen=True)
-class _Table:
-    name: str
-    kind: list[str]  # The words between CREATE and the name.
-    body: list[Token]  # What stands in the parentheses after the name.
-
-    @property
-    def short_name(self) -> str:
-        return str(re.findall(_PART, self.name)[-1]).strip("`")
-
-    @property
-    def target(self) -> dict[str, str] | None:
-        if "${" in self.name or ("view" in self.kind and "materialized" not in self.kind):
-            return None
-        appends = "streaming" in self.kind or "incremental" in self.kind
-        return {"table": self.name, **({} if appends else {"mode": "overwrite"})}
-
-
-def translate(path: Path, wanted: str | None = None) -> Draft:
-    text = text_of(path)
+def read(path: Path, text: str) -> Pipeline:
     found = tokens(text)
     if quote := next((token for token in found if token.text in ("'", '"', "`")), None):
         raise ConfigError(f"{path}:{_line(text, quote)}: this quote is never closed.")
-    tables = list(_tables(path, text, found))
-    table = _choose(path, tables, wanted)
-    advice = "check the target's mode" if table.target else "add a target"
-    heading = f"The constraints of {table.name} in {path.name}. Its query and flows are not imported, so {advice}."
-    draft = Draft({"name": table.short_name, **({"target": table.target} if table.target else {})}, heading)
-    for item in _items(table.body):
-        _add(draft, text, item)
-    placed = {token for table in tables for token in table.body}
-    draft.unsupported += [
+    tables, placed = [], set()
+    for name, kind, body in _tables(path, text, found):
+        is_view = "view" in kind and "materialized" not in kind
+        mode = None if is_view else "append" if "streaming" in kind or "incremental" in kind else "overwrite"
+        tables.append(Table(name, mode, any(token.key == "expect" for token in body), partial(add_all, text, body)))
+        placed.update(body)
+    strays = [
         f"{name.identifier} (line {_line(text, name)}): it is not in the column list of a CREATE statement"
         for name, word, after in zip(found, found[1:], found[2:], strict=False)
         if (word.key, after.text) == ("expect", "(") and word not in placed
     ]
-    return draft
+    return Pipeline(tables, strays)
+
+
+def add_all(text: str, body: list[Token], draft: Draft) -> None:
+    """Add the rules for a list of columns and constraints."""
+    for item in _items(body):
+        _add(draft, text, item)
 
 
 def _line(text: str, token: Token) -> int:
@@ -72,8 +56,8 @@ def _closing(found: list[Token], opening: int) -> int | None:
     return None
 
 
-def _tables(path: Path, text: str, found: list[Token]) -> Iterator[_Table]:
-    """Find the tables and views that the SQL creates.
+def _tables(path: Path, text: str, found: list[Token]) -> Iterator[tuple[str, list[str], list[Token]]]:
+    """Each table or view that the SQL creates: its name, the words before that, and what the parentheses after it hold.
 
     A notebook's cells need no semicolons, so a statement is known by its first words.
     """
@@ -88,25 +72,7 @@ def _tables(path: Path, text: str, found: list[Token]) -> Iterator[_Table]:
         end = _closing(found, at) if keys[at] == "(" else at
         if end is None:
             raise ConfigError(f"{path}:{_line(text, found[at])}: this parenthesis is never closed.")
-        yield _Table(re.sub(r"(?i)^live\.", "", name[0]), keys[start + 1 : last + 1], found[at + 1 : end])
-
-
-def _choose(path: Path, tables: list[_Table], wanted: str | None) -> _Table:
-    if not tables:
-        raise ConfigError(
-            f"{path} has no SQL that creates a table or view. For Python, see spark_quality.expectations."
-        )
-    if wanted:
-        full = [table for table in tables if table.name.replace("`", "").lower() == wanted.replace("`", "").lower()]
-        chosen = full or [table for table in tables if table.short_name.lower() == wanted.lower()]
-    else:
-        chosen = [table for table in tables if any(token.key == "expect" for token in table.body)] or tables
-    if not chosen:
-        raise ConfigError(f"{path} has no table {wanted!r}. {nearest(str(wanted), [table.name for table in tables])}")
-    if chosen[1:]:
-        names = ", ".join(table.name for table in chosen)
-        raise ConfigError(f"{path} defines {names}, and a gate has one table. Choose one with --table.")
-    return chosen[0]
+        yield re.sub(r"(?i)^live\.", "", name[0]), keys[start + 1 : last + 1], found[at + 1 : end]
 
 
 def _items(body: list[Token]) -> list[list[Token]]:
@@ -148,7 +114,4 @@ def _rule(text: str, words: list[Token]) -> dict[str, Any]:
     action = {"expect ()": _ACTIONS, "check ()": {"": "stop"}}.get(form, {}).get(rest)
     if action is None:
         raise Unsupported("it should read EXPECT (condition) [ON VIOLATION DROP ROW | FAIL UPDATE]")
-    condition = text[words[1].start + 1 : words[1].end - 1].strip()
-    if "${" in condition:
-        raise Unsupported("it reads a pipeline parameter; write the value in its place")
-    return {"expr": condition, "on_null": "fail", "action": action}
+    return expectation(text[words[1].start + 1 : words[1].end - 1], action)
