@@ -43,6 +43,9 @@ class Draft:
         except (Unsupported, ConfigError) as error:
             del self.rules[before:]
             self.unsupported.append(f"{label}: {'; '.join(str(error).splitlines())}")
+        except (OverflowError, RecursionError):
+            del self.rules[before:]
+            self.unsupported.append(f"{label}: it is nested too deeply, or has a number that is too large")
 
     def add(self, rule: Mapping[str, Any], comment: str = "") -> None:
         """Add a rule, leaving out keys that are None. A rule whose name is taken gets a number."""

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 from spark_quality.contracts import types
 from spark_quality.contracts.standard import Property
+from spark_quality.errors import ConfigError
 from spark_quality.sql.reading import tokens
 
+_DEEPEST = 50
 _LOGICAL = dict.fromkeys(types.INTEGERS, "integer") | dict.fromkeys(("float", "double", "decimal"), "number")
 _LOGICAL |= {name: name.removesuffix("_ntz") for name in ("string", "boolean", "date", "timestamp", "timestamp_ntz")}
 
 
 def described(type_name: str, *, limits: bool = False) -> dict[str, Any]:
     """With `limits`, the description keeps what NOT NULL and varchar(n) demand of the values."""
+    if max(accumulate((char == "<") - (char == ">") for char in type_name), default=0) > _DEEPEST:
+        raise ConfigError(f"a type is nested more than {_DEEPEST} levels deep")
     family, _, inner = type_name.strip().removesuffix(">").partition("<")
     family = family.strip().lower()
     if family == "array" and inner:

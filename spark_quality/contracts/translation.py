@@ -70,7 +70,7 @@ class Translation:
         before = dict(self._rules)
         try:
             yield
-        except (Unenforceable, ConfigError, ValueError) as error:
+        except (Unenforceable, ConfigError, ValueError, OverflowError, RecursionError) as error:
             self._rules = before
             self.gaps.append(Gap(label, "; ".join(str(error).splitlines()), source))
 

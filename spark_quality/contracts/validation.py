@@ -36,21 +36,16 @@ def logical_types() -> list[str]:
     return list(_schema()["$defs"]["SchemaBaseProperty"]["properties"]["logicalType"]["enum"])
 
 
+def _type(validator: Any, wanted: Any, value: Any, schema: Any) -> Iterator[ValidationError]:
+    if not (isinstance(value, str) and (form := _LEFT_AS_TEXT.get(str(wanted))) and re.fullmatch(form, value)):
+        yield from Draft201909Validator.VALIDATORS["type"](validator, wanted, value, schema)
+
+
 @cache
 def _validator(definition: str) -> Any:
-    plain = Draft201909Validator.TYPE_CHECKER
-
-    def also_as_text(kind: str) -> Callable[[Any, Any], bool]:
-        return lambda _, value: (
-            plain.is_type(value, kind) or bool(isinstance(value, str) and re.fullmatch(_LEFT_AS_TEXT[kind], value))
-        )
-
     # An unknown key that may be a misspelt constraint is refused by the translation, with its own message.
-    kind = validators.extend(  # type: ignore[no-untyped-call]
-        Draft201909Validator,
-        {"unevaluatedProperties": lambda *_: None},
-        type_checker=plain.redefine_many({kind: also_as_text(kind) for kind in _LEFT_AS_TEXT}),
-    )
+    keywords = {"type": _type, "unevaluatedProperties": lambda *_: None}
+    kind = validators.extend(Draft201909Validator, keywords)  # type: ignore[no-untyped-call]
     schema = {key: value for key, value in _schema().items() if key != "$schema"}
     return kind({"$defs": schema["$defs"], "$ref": f"#/$defs/{definition}"} if definition else schema)
 

@@ -66,7 +66,7 @@ def _add(draft: Draft, entry: dict[str, Any], action: str) -> None:
     try:
         rule = validate_call(build)(**{key: given[key] for key in given if key not in _FOR_READERS + _FOR_RESULTS})
     except ValidationError as error:
-        faults = {problem["loc"][0]: problem["msg"].lower() for problem in error.errors()}
+        faults = {str(next(iter(problem["loc"]), "kwargs")): problem["msg"].lower() for problem in error.errors()}
         raise Unsupported("; ".join(f"{key}: {fault}" for key, fault in faults.items())) from None
 
     on_rows = issubclass(CHECKS[rule.get("check", "expr")], RowRule)

@@ -11,7 +11,7 @@ from spark_quality.config.draft import Unsupported
 from spark_quality.interop.gx_conditions import constant, joined
 from spark_quality.sql.reading import syntax_error, tokens, unbalanced
 
-_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)"
+_NUMBER = r"[+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})"
 _COMPARISON = re.compile(rf"(<=|>=|!=|<>|<|>|=) *({_NUMBER}) *%?")
 _BETWEEN = re.compile(rf"(not +)?between +([(\[]?) *({_NUMBER}) *%? +and +({_NUMBER}) *%? *([)\]]?)")
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}

@@ -83,17 +83,15 @@ def test_the_fields_that_only_a_physical_type_names_are_required_at_every_depth(
     properties += ["{name: f, physicalType: 'map<struct<value:int>,int>'}"]
     gate = sq.Gate(name="orders", contract=contract_at(tmp_path / "c.yaml", ", ".join(properties)))
 
-    def judged(field):
-        values = ", ".join([*(value for _, value, _ in NESTED.values()), "map(@, 1)"])
-        return gate.dry_run(
-            frame(spark, "a, b, c, d, e, f", values.replace("@", "named_struct(%)").replace("%", field))
-        )
+    def stops(field, key="'value', 1"):
+        values = ", ".join(value for _, value, _ in NESTED.values()).replace("@", "named_struct(%)").replace("%", field)
+        return gate.dry_run(frame(spark, "a, b, c, d, e, f", f"{values}, map(named_struct({key}), 1)")).stop_reasons
 
-    assert judged("'value', 1").stop_reasons == ()
-    stopped = judged("'other', 'x'")
+    (of_key,) = stops("'value', 1", key="'other', 1")
+    assert of_key.startswith("f_has_type")
+    (of_fields,) = stops("'other', 'x'")
     lacking = ", ".join(f"{name}{'.' * (path[0] != '[')}{path}" for name, (*_, path) in NESTED.items())
-    assert (stopped.status, stopped.rules["f_has_type"].status) == ("stopped", "failed")
-    assert any(reason.endswith(f"it lacks {lacking}") for reason in stopped.stop_reasons)
+    assert of_fields.endswith(f"it lacks {lacking}")
 
 
 def test_named_formats_and_a_propertys_own_enum_are_enforced(spark, tmp_path):

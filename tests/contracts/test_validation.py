@@ -34,6 +34,7 @@ schema:
 - name: a
   properties:
   - {name: n, required: True, logicalType: number, logicalTypeOptions: {minimum: 0.50, exclusiveMinimum: true}}
+  - {name: m, logicalType: number, logicalTypeOptions: {multipleOf: 0.50}}
   - {name: untyped, quality: [{type: library, rule: validValues, validValues: [a]}]}
 """
     assert loading.read_contract(ORDERS).objects

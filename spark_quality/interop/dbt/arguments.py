@@ -15,7 +15,7 @@ from spark_quality.settings import Text, TypeName, as_text
 from spark_quality.sql.reading import syntax_error, unbalanced
 
 _PART = r"(?:[^\W\d]\w*|`(?:[^`]|``)+`)"
-_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+_NUMBER = r"[+-]?(\d+(?:\.\d*)?|\.\d+)([eE][+-]?\d+)?"
 _DATE = r"\d{4}-\d\d-\d\d([ T][\d:.]+)?"
 _SPARK_TYPES = {
     "string": r"text|(n?var)?char(\(\d+\))?|character( varying)?(\(\d+\))?",
