@@ -22,6 +22,7 @@ from spark_quality.sql import time_formats
 from spark_quality.sql.reading import column_paths
 
 _FORMATS = {"csv": "csv", "tsv": "csv", "json": "json", "jsonl": "json", "ndjson": "json", "parquet": "parquet"}
+_NUMBER_TYPE = r" *(?:decimal|float|double|(?:tiny|small|big)?int|byte|short|long)"
 
 
 def format_of(path: str) -> str | None:
@@ -137,6 +138,19 @@ class ColumnType(Settings):
     type: TypeName
     formats: Names = ()
     expr: Sql | None = None
+    optional: bool = False
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[".", ",", " ", "'", "_"] | None = None
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> ColumnType:
+        if self.optional and self.expr:
+            raise ValueError("a column with an expr is always there, so it cannot be optional")
+        if (self.decimal or self.thousands) and not re.match(_NUMBER_TYPE, self.type, re.IGNORECASE):
+            raise ValueError("decimal and thousands are for number types")
+        if self.thousands == (self.decimal or "."):
+            raise ValueError('decimal and thousands must differ, as in decimal: "," and thousands: "."')
+        return self
 
     @model_validator(mode="before")
     @classmethod

@@ -68,6 +68,12 @@ class Export:
         ]
         settings += [f"schema.columns.{name}.expr" for name in columns if columns[name].expr]
         settings += [f"schema.columns.{name}.formats" for name in columns if columns[name].formats[1:]]
+        settings += [
+            f"schema.columns.{name}.{key}"
+            for name in columns
+            for key in ("optional", "decimal", "thousands")
+            if getattr(columns[name], key)
+        ]
         said = {
             f"Written as custom checks, which only {ENGINE} runs": self.only_custom,
             "ODCS has no place for": settings,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from pyspark.sql import DataFrame
@@ -15,6 +15,7 @@ from spark_quality.engine.layers import Layers
 from spark_quality.errors import ConfigError
 from spark_quality.schema import types
 from spark_quality.schema.reshape import first_fault, reshape
+from spark_quality.schema.values import without_marks
 from spark_quality.schema.working_columns import ROW, is_ours
 from spark_quality.settings import nearest
 from spark_quality.sources import CORRUPT
@@ -104,23 +105,40 @@ class Batch:
         self._sources[new], self.columns[new] = [new, old], dtype
         del self.columns[old]
 
-    def declare(self, declared: Mapping[str, ColumnType], absent: Iterable[str]) -> None:
-        """Apply `schema.columns`. A column in `absent`, which the target has, may be missing from the batch."""
+    def declare(
+        self, declared: Mapping[str, ColumnType], absent: Collection[str], kept: Collection[str] = ()
+    ) -> list[str]:
+        """Apply `schema.columns`, and return the optional columns that the batch lacks, in lower case.
+
+        A column in `absent`, which the target has, may be missing from the batch. An optional one that is missing
+        becomes NULL, unless it is in `kept`, and so takes its value from the target.
+        """
         try:
             wanted = types.parsed(self.layers.frame.sparkSession, [column.type for column in declared.values()])
         except Exception as error:
             raise ConfigError(f"schema.columns: {safe_message(error)}") from None
-        plain, formats = {}, {}
+        read = {path[0].lower() for column in declared.values() for path in column_paths(column.expr or "")}
+        lacking = [key.lower() for key, column in declared.items() if column.optional and not self.spelling(key)]
+        plain, settings, nulls = {}, {}, {}
         for (key, column), dtype in zip(declared.items(), wanted, strict=True):
             if column.expr is None and (name := self.spelling(key)):
-                plain[name], formats[name] = self._with_own_fields(name, dtype), column.formats
+                plain[name], settings[name] = self._with_own_fields(name, dtype), column
+            elif column.optional and (key.lower() not in kept or key.lower() in read):
+                nulls[key] = dtype
             elif column.expr is None and key.lower() not in absent:
-                raise ConfigError(f"schema.columns: the batch has no column {key!r}. {nearest(key, self.columns)}")
-        self.convert(plain, formats)
+                choices = nearest(key, (name for name in self.columns if name != CORRUPT))
+                raise ConfigError(
+                    f"schema.columns: the batch has no column {key!r}. {choices} "
+                    "If a batch may lack it, set optional: true on it."
+                )
+        self.convert(plain, settings)
+        self._replace({name: sql.null(dtype) for name, dtype in nulls.items()}, {})
+        self.columns.update(nulls)
         for (key, column), dtype in zip(declared.items(), wanted, strict=True):
             if column.expr is not None:
                 name = self._compute(self.spelling(key) or key, column.expr)
-                self.convert({name: self._with_own_fields(name, dtype)}, {name: column.formats})
+                self.convert({name: self._with_own_fields(name, dtype)}, {name: column})
+        return lacking
 
     def _with_own_fields(self, name: str, declared: DataType) -> DataType:
         """A field that the declared type leaves out is kept, so that it shows as drift."""
@@ -140,10 +158,18 @@ class Batch:
         self._sources[name] = [source for column in inputs for source in self._sources.get(column, [column])]
         return name
 
-    def convert(self, wanted: Mapping[str, DataType], formats: Mapping[str, Sequence[str]] | None = None) -> None:
+    def convert(self, wanted: Mapping[str, DataType], declared: Mapping[str, ColumnType] | None = None) -> None:
+        declared = declared or {}
+        plain = {
+            name: without_marks(sql.name(name), column.decimal or ".", column.thousands)
+            for name, column in declared.items()
+            if (column.decimal or column.thousands) and sql.kind(self.columns[name]) == "string"
+        }
+        self._replace({name: text.value for name, text in plain.items()}, {name: plain[name].fault for name in plain})
         values, faults = {}, {}
         for name, dtype in wanted.items():
-            converted = reshape(sql.name(name), self.columns[name], dtype, (formats or {}).get(name, ()))
+            formats = declared[name].formats if name in declared else ()
+            converted = reshape(sql.name(name), self.columns[name], dtype, formats)
             if converted is None:
                 have = self.columns[name].simpleString()
                 raise ConfigError(f"schema.columns.{name}: {have} has no conversion to {dtype.simpleString()}.")

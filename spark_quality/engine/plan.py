@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
 from pyspark.sql import DataFrame
+from pyspark.sql.types import DataType, StructType
 
 from spark_quality import sources, sql
 from spark_quality.engine import batch_rules, bisection, replay_rules, target_rules
@@ -24,6 +25,8 @@ from spark_quality.rules.neighbours import NeighbourRule
 from spark_quality.schema import policy, types
 from spark_quality.schema.differences import compare
 from spark_quality.schema.policy import Fit
+from spark_quality.schema.stored import fills_itself
+from spark_quality.schema.types import Place
 from spark_quality.schema.working_columns import (
     DELETE,
     FORCED,
@@ -94,17 +97,18 @@ def _compiled(task: Task) -> Plan:
     spec, target = task.spec, task.spec.target
     batch = Batch(task.frame, task.as_of, numbered=task.numbered, carried=REPLAYED if task.from_quarantine else ())
     unsent: list[str] = []
+    optional: list[str] = []
     if task.converts:
+        _refuse_missing_header(task, batch)
         batch.rename(spec.schema_policy.renames)
         if task.numbered and (lacking := _lacking(task, batch)).stops:
             return _unjudged(
                 Plan(batch, lacking, RuleBits(spec.is_sensitive)), task.rules, "the schema stopped the run"
             )
-        in_target = [*types.spellings(task.stored.schema), *spec.schema_policy.renames.values()] if task.stored else []
         unsent = _unsent(task, batch)
-        batch.declare(spec.schema_policy.columns, {name.lower() for name in (*in_target, *unsent)})
+        optional = _declare(task, batch, unsent)
     _refuse_mistyped_sensitive(task, batch)
-    plan = Plan(batch, _fit(task, batch), RuleBits(spec.is_sensitive))
+    plan = Plan(batch, _fit(task, batch, optional), RuleBits(spec.is_sensitive))
     if plan.fit.stops:
         return _unjudged(plan, task.rules, "the schema stopped the run")
     batch.convert({**types.children(types.storable(batch.schema)), **plan.fit.judged})
@@ -175,6 +179,32 @@ def _unsent(task: Task, batch: Batch) -> list[str]:
     return unsent if unsent and (task.from_quarantine or sources.is_text(task.frame)) else []
 
 
+def _refuse_missing_header(task: Task, batch: Batch) -> None:
+    """The gate's own reader has done this for each of its files."""
+    expected = sources.Expected.of(task.spec, task.stored.schema if task.stored else ())
+    if expected.is_no_header(batch.columns) and sources.is_foreign_csv(task.frame):
+        raise expected.no_header("The batch's CSV file")
+
+
+def _table(task: Task) -> StructType:
+    """The target's columns, under the names that `schema.renames` gives them."""
+    renames = {old.lower(): new for old, new in task.spec.schema_policy.renames.items()}
+    table: StructType = types.renamed(task.stored.schema if task.stored else StructType(), renames, [])
+    return table
+
+
+def _declare(task: Task, batch: Batch, unsent: Sequence[str]) -> list[str]:
+    """Give the columns the types that the source or the gate states. Return the optional ones that the batch lacks."""
+    settings, target = task.spec.schema_policy, task.spec.target
+    declared = {name.lower() for name in settings.columns}
+    renames = {old.lower(): new for old, new in settings.renames.items()}
+    implied = types.children(types.renamed(sources.implied_types(batch.arrived), renames, []))
+    batch.convert({str(batch.spelling(name)): implied[name] for name in implied if name.lower() not in declared})
+    in_target = [*types.spellings(task.stored.schema), *settings.renames.values()] if task.stored else []
+    kept = {column.name.lower() for column in _table(task) if fills_itself(column) or (target and target.is_keyed)}
+    return batch.declare(settings.columns, {name.lower() for name in (*in_target, *unsent)}, kept)
+
+
 def _refuse_mistyped_sensitive(task: Task, batch: Batch) -> None:
     """Refuse a name in `sensitive` that looks like a typo of a column, since that column's values would show.
 
@@ -189,31 +219,64 @@ def _refuse_mistyped_sensitive(task: Task, batch: Batch) -> None:
                 raise ConfigError(f"sensitive: the batch has no column {name!r}. Did you mean {shown[close]!r}?")
 
 
-def _fit(task: Task, batch: Batch) -> Fit:
+def _fit(task: Task, batch: Batch, optional: Collection[str]) -> Fit:
+    """`optional` names the optional columns that the batch came without. They change no table, and are not drift."""
     spec, target, stored = task.spec, task.spec.target, task.stored
     declared = {name.lower() for name in spec.schema_policy.columns}
     kept = declared | set(types.spellings(stored.schema) if stored else ())
     carriers = [name for name in batch.columns if name.startswith("_kafka_")]
     carriers += CHANGE_FEED if target and target.is_keyed else ()
     excluded = {name.lower() for name in spec.schema_policy.exclude} | (set(carriers) - kept) | {sources.CORRUPT}
+    excluded |= set(optional) - set(types.spellings(_table(task))) if stored else set()
     bound = types.struct_of({name: dtype for name, dtype in batch.columns.items() if name.lower() not in excluded})
     if task.converts and spec.flag_column and spec.flag_column.lower() in types.spellings(bound):
         raise ConfigError(f"target.flag_column: the batch already has a column {spec.flag_column!r}. Choose another.")
     if not task.for_target or target is None:
         return policy.as_it_is(bound)
-    if stored is None:
-        return policy.new_table(bound, target)
+    empty = _open_places(task, bound)
+    typed = types.without(bound, {place.key for place, _ in empty})
+    fit = policy.new_table(typed, target) if stored is None else _fit_stored(task, typed, excluded, optional)
+    policy.defer(fit, empty, bound)
+    return fit
+
+
+def _open_places(task: Task, bound: StructType) -> list[tuple[Place, DataType]]:
+    """The new places whose empty values must not fix a type, because a later batch can add them with their own.
+
+    A bare NULL is text if it is a program's, or if the gate names its column, since the table must then have that.
+    """
+    if task.spec.schema_policy.on_new_column != "add":
+        return []
+    places = list(policy.open_places(bound, _table(task)))
+    if not any(sql.kind(dtype) == "void" for _, dtype in places):
+        return places
+    from_text, named = task.from_quarantine or sources.is_text(task.frame), sources.named_columns(task.spec)
+    return [
+        (at, dtype)
+        for at, dtype in places
+        if sql.kind(dtype) != "void" or (from_text and at.label.lower() not in named)
+    ]
+
+
+def _fit_stored(task: Task, bound: StructType, excluded: set[str], optional: Collection[str]) -> Fit:
+    spec, target, stored = task.spec, task.spec.target, task.stored
+    assert target is not None
+    assert stored is not None
+    declared = {name.lower() for name in spec.schema_policy.columns}
+    kept = declared | set(types.spellings(stored.schema))
     ignored = excluded | {name for name in kept if is_ours(name)} | {(target.flag_column or "").lower()}
     # Asking whether a frame is text lists its files, so it is asked only where it matters.
     differs = any(change.new is not None for change in compare(bound, stored.schema))
     from_text = task.from_quarantine or (differs and sources.is_text(task.frame))
     text = set(types.spellings(bound)) - declared if from_text else set()
-    return policy.fit(bound, stored, spec.schema_policy, target, ignored=ignored, text=text)
+    return policy.fit(bound, stored, spec.schema_policy, target, ignored=ignored, text=text, optional=optional)
 
 
 def _conversion_checks(batch: Batch, compiler: Compiler, merging: Merging | None) -> Iterator[Check]:
     if batch.malformed != "false":
         sentence, values = "the line must be well formed", {sources.CORRUPT: sources.CORRUPT}
+        if advice := next(filter(None, (field.metadata.get(sources.ADVICE) for field in batch.arrived)), None):
+            sentence += f" ({advice})"
         yield Check("malformed_record", "format", sentence, broken=batch.malformed, values=values)
     decisive = [*merging.keys, *merging.order] if merging else []
     for column in (name for name in batch.columns if name in batch.faults):

@@ -48,7 +48,8 @@ class Routes:
 
     @property
     def arrived(self) -> StructType:
-        schema: StructType = types.storable(self.plan.batch.arrived)
+        batch = self.plan.batch  # A record keeps an open type, or its replay would fix one.
+        schema: StructType = batch.arrived if self.plan.fit.deferred or batch.carried else types.storable(batch.arrived)
         return schema
 
     @property

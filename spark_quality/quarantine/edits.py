@@ -43,6 +43,7 @@ class Sheet:
         values, faults = {name: sql.name(name) for name in cells}, []
         for name in dict.fromkeys(name for _, changed in changes for name in changed):
             text, dtype = f"try_element_at(_dq_edits, {sql.text(name)})", types.children(records.schema)[name]
+            dtype = types.storable(dtype)
             value = encoding.from_text(text, dtype)
             values[name] = f"IF(map_contains_key(_dq_edits, {sql.text(name)}), {value}, {sql.name(name)})"
             faults.append(

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timezone
 from functools import cache
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import rtrim
@@ -44,8 +45,11 @@ def clock(as_of: datetime | None) -> datetime:
 def read_source(spark: SparkSession, spec: GateSpec, paths: Sequence[str] | None = None) -> DataFrame:
     if spec.source is None:
         raise ConfigError(f"Gate {spec.name} has no source. Add source: {{path: ...}}, {{table: ...}} or {{sql: ...}}.")
-    known = known_columns(spark, spec) if spec.source.file_format in ("csv", "json") else None
-    return sources.read(spark, spec.source, known, paths=paths)
+    if spec.source.file_format not in ("csv", "json"):
+        return sources.read(spark, spec.source, paths=paths)
+    table = _described(spark, spec)
+    known, expected = _known_columns(spark, spec, table), sources.Expected.of(spec, table)
+    return sources.read(spark, spec.source, known, paths=paths, expected=expected)
 
 
 def known_columns(spark: SparkSession, spec: GateSpec) -> StructType:
@@ -53,6 +57,15 @@ def known_columns(spark: SparkSession, spec: GateSpec) -> StructType:
 
     Those that a good batch need not have are marked UNSENT. One whose type is not stated is void.
     """
+    return _known_columns(spark, spec, _described(spark, spec))
+
+
+def _described(spark: SparkSession, spec: GateSpec) -> list[StructField]:
+    table = TargetTable(spark, spec.target).describe() if spec.target else None
+    return table.schema.fields if table else []
+
+
+def _known_columns(spark: SparkSession, spec: GateSpec, table: Sequence[StructField]) -> StructType:
     stored = _stored_rows(spark, spec)
     columns = types.children(stored.schema) if stored is not None else {}
     declared = {name: column.type for name, column in spec.schema_policy.columns.items()}
@@ -63,10 +76,14 @@ def known_columns(spark: SparkSession, spec: GateSpec) -> StructType:
             by_lower.setdefault(old.lower(), (old, by_lower[new.lower()][1]))
     for name in spec.schema_policy.exclude:
         by_lower.setdefault(name.lower(), (name, NullType()))
-    table = TargetTable(spark, spec.target).describe() if spec.target else None
     unsent = [*spec.schema_policy.renames, (spec.target and spec.target.flag_column) or ""]
-    unsent += [column.name for column in table.schema.fields if fills_itself(column)] if table else []
-    marks = {name.lower(): {sources.UNSENT: True} for name in unsent}
+    unsent += [column.name for column in table if fills_itself(column)]
+    marks: dict[str, dict[str, Any]] = {name.lower(): {sources.UNSENT: True} for name in unsent}
+    for name, column in spec.schema_policy.columns.items():
+        if column.decimal and not column.expr:
+            earlier = (old for old, new in spec.schema_policy.renames.items() if new.lower() == name.lower())
+            for spelling in (name, *earlier):
+                marks.setdefault(spelling.lower(), {})[sources.DECIMAL_MARK] = column.decimal
     return StructType([StructField(name, dtype, True, marks.get(key)) for key, (name, dtype) in by_lower.items()])
 
 
@@ -110,7 +127,8 @@ def _reference_reader(
         looked_up = (rule._fields() for rule in spec.rules if isinstance(rule, ReferenceRule) and rule.to == name)
         # With these names, a title above a list of one column is not taken for its header.
         known = types.struct_of({field: NullType() for fields in looked_up for field in fields})
-        frame = sources.read(spark, spec.references[name], known)
+        expected = sources.Expected(is_private=bool(spec.sensitive and known.names))
+        frame = sources.read(spark, spec.references[name], known, expected=expected)
         if sources.CORRUPT in frame.columns and (broken := frame.where(f"{sources.CORRUPT} IS NOT NULL").count()):
             where = spec.references[name]
             raise SparkQualityError(f"The reference {name} ({where}) has {broken:,} malformed lines. Mend them first.")

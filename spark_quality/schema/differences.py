@@ -25,7 +25,10 @@ class Change:
 
 def compare(batch: DataType, table: DataType, place: Place = types.TOP) -> Iterator[Change]:
     if not types.same_container(batch, table):
-        if sql.kind(batch) != "void" and sql.type_name(batch) != sql.type_name(table):
+        fits_any = sql.kind(batch) == "void" or (
+            types.is_empty_object(batch) and sql.kind(table) in ("struct", "string")
+        )
+        if not fits_any and sql.type_name(batch) != sql.type_name(table):
             yield Change("type_changed", place, table, batch)
         return
     own, names = types.children(batch), types.spellings(batch)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,10 +34,32 @@ class Fit:
     properties: dict[str, str] = field(default_factory=dict)
     renames: list[tuple[Place, Place]] = field(default_factory=list)
     widened: dict[Place, DataType] = field(default_factory=dict)
+    deferred: list[Place] = field(default_factory=list)  # New places that are not written until they show a type.
 
     @property
     def adds(self) -> bool:
         return any(item.action == "added" for item in self.drift)
+
+
+def open_places(batch: DataType, table: DataType | None, place: Place = types.TOP) -> Iterator[tuple[Place, DataType]]:
+    """The outermost fields that the table lacks, and that have only empty values."""
+    stored = types.children(table) if table is not None and types.same_container(batch, table) else {}
+    stored = {name.lower(): dtype for name, dtype in stored.items()}
+    for name, dtype in types.children(batch).items():
+        if sql.kind(batch) == "struct" and name.lower() not in stored and types.is_open(dtype):
+            yield place.below(batch, name), dtype
+        else:
+            yield from open_places(dtype, stored.get(name.lower()), place.below(batch, name))
+
+
+def defer(fit: Fit, places: Sequence[tuple[Place, DataType]], batch: StructType) -> None:
+    """Note the places that were left out of the fit. Rules still see them."""
+    keys = {place.key for place, _ in places}
+    for name, dtype in fit.judged.items():
+        whole = types.overlaid(batch[name].dataType, dtype, lambda at: at.key in keys, types.TOP.below(batch, name))
+        fit.judged[name] = types.storable(whole)
+    fit.deferred = [place for place, _ in places]
+    fit.drift += [Drift("added", place.label, None, "only empty values", "ignored") for place, _ in places]
 
 
 def as_it_is(batch: StructType) -> Fit:
@@ -74,12 +96,14 @@ def fit(
     *,
     ignored: Collection[str] = (),
     text: Collection[str] = (),
+    optional: Collection[str] = (),
 ) -> Fit:
     """Fit a batch to the stored table under the policy.
 
     `ignored` names columns of the table that are not compared, and `text` the batch's CSV and JSON columns.
+    The lack of an `optional` column is not drift.
     """
-    return _Judge(stored, policy, target).fit(batch, ignored, text)
+    return _Judge(stored, policy, target).fit(batch, ignored, text, optional)
 
 
 def _refuse_unstorable(name: str, dtype: DataType) -> None:
@@ -99,7 +123,7 @@ class _Judge:
         self.stored, self.policy, self.target = stored, policy, target
         self.result = Fit()
 
-    def fit(self, batch: StructType, ignored: Collection[str], text: Collection[str]) -> Fit:
+    def fit(self, batch: StructType, ignored: Collection[str], text: Collection[str], optional: Collection[str]) -> Fit:
         result = self.result
         renames = {old.lower(): new for old, new in self.policy.renames.items()}
         result.table = types.renamed(self.stored.schema, renames, result.renames)
@@ -109,7 +133,7 @@ class _Judge:
         table = StructType(compared)
         changes = list(compare(batch, table))
         result.missing = [change.place for change in changes if change.kind == "missing"]
-        automatic = {(column.name,) for column in compared if fills_itself(column)}
+        automatic = {(column.name,) for column in compared if fills_itself(column) or column.name.lower() in optional}
         changes = [change for change in changes if change.kind != "missing" or change.place.parts not in automatic]
         suspects = self.likely_renames(changes, text)
         actions = {}

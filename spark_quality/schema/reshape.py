@@ -19,6 +19,9 @@ def reshape(value: str, source: Any, target: Any, formats: Sequence[str] = (), d
         return Converted(value, None)
     if sql.kind(source) == "void":
         return Converted(sql.null(target), None)
+    if types.is_empty_object(source) and sql.kind(target) in ("struct", "string"):
+        fields = {name: sql.null(dtype) for name, dtype in types.children(target).items()}
+        return Converted(f"IF({value} IS NULL, NULL, {sql.struct(fields) if fields else sql.text('{}')})", None)
     if not types.same_container(source, target):
         if sql.kind(source) in sql.CONTAINERS or sql.kind(target) in sql.CONTAINERS:
             return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +82,24 @@ def mapped(dtype: DataType, change: Callable[[DataType], DataType]) -> Any:
 def storable(dtype: DataType) -> Any:
     """The type with each `void` replaced by string, since Delta cannot store the type of a bare NULL."""
     return mapped(dtype, lambda inner: StringType() if sql.kind(inner) == "void" else inner)
+
+
+def is_empty_object(dtype: Any) -> bool:
+    """Whether this is the type of a place in JSON that has only held `{}`."""
+    return sql.kind(dtype) == "map" and sql.kind(dtype.valueType) == "void"
+
+
+def is_open(dtype: DataType) -> bool:
+    """Whether the values of this type are all empty, so that they do not show what it will hold."""
+    if sql.kind(dtype) in ("struct", "array"):
+        return all(map(is_open, children(dtype).values()))
+    return sql.kind(dtype) == "void" or is_empty_object(dtype)
+
+
+def without(dtype: DataType, keys: Collection[tuple[str, ...]], place: Place = TOP) -> Any:
+    """The type without the fields at the places that have these keys."""
+    parts = ((name, child, place.below(dtype, name)) for name, child in children(dtype).items())
+    return rebuilt(dtype, {name: without(child, keys, at) for name, child, at in parts if at.key not in keys})
 
 
 def overlaid(batch: DataType, wanted: DataType, keeps: Callable[[Place], bool], place: Place = TOP) -> Any:

@@ -88,6 +88,18 @@ def convert(value: str, source: DataType, target: DataType, formats: Sequence[st
     return Converted(attempt.value, sql.first_case(cases, sql.text(attempt.cause)))
 
 
+def without_marks(value: str, decimal: str, thousands: str | None) -> Converted:
+    """Text such as 1.234,50 as a plain number. Thousands must stand where they belong, so 1.5 is never 15."""
+    marks = {" ": " \u00a0\u202f", "'": "'\u2019"}.get(thousands or "", thousands or "")
+    # Groups have three digits, or in India two, before the last three.
+    grouped = rf"[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})++|[1-9]\d?(?:[{marks}]\d\d)+[{marks}]\d{{3}}|" if marks else ""
+    number = rf"[+-]?(?:{grouped}\d*+)(?:[{decimal}]\d*+)?(?:[eE][+-]?\d++)?|{_NOT_FINITE}"
+    fits = f"length({value}) < 1000 AND {_matches(value, number)}"
+    plain = f"translate({value}, {sql.texts([decimal + marks, '.'])})"
+    cause = sql.text(f"is not a number written like 1{thousands or ''}234{decimal}5")
+    return Converted(f"IF({fits}, {plain}, NULL)", f"IF(NOT ({fits}), {cause}, NULL)")
+
+
 def _digits(dtype: Any) -> tuple[int, int]:
     """The digits that an exact number has before and after the point."""
     if sql.kind(dtype) == "decimal":
@@ -172,6 +184,8 @@ def _iso_time(value: str, kind: str) -> _Attempt:
     cases = [(_matches(value, _ISO[kind]), "is a date or time that does not exist")]
     if kind != "timestamp":
         cases.append((_matches(value, _ISO["timestamp"]), "has a time of day" if kind == "date" else "has a time zone"))
+    if kind != "date":
+        cases.append((_matches(value, rf"{_DAY}{_TIME}:\d\d\.\d{{6}}0*+[1-9].*"), "has digits beyond microseconds"))
     wanted = "date (yyyy-MM-dd)" if kind == "date" else "timestamp (yyyy-MM-dd HH:mm:ss.SSSSSS)"
     return _Attempt(result, f"is not an ISO {wanted}", cases)
 

@@ -6,12 +6,8 @@ import csv
 import re
 
 from spark_quality import sql
-from spark_quality.sources.lines import matches, replaced
+from spark_quality.sources.lines import exactly, matches, replaced
 from spark_quality.sources.options import Options
-
-
-def _exactly(text: str) -> str:
-    return "".join(f"\\x{{{ord(character):x}}}" for character in text)
 
 
 class Dialect:
@@ -28,6 +24,7 @@ class Dialect:
         if not self.sep or set(self.sep) & {self.quote, self.escape, "\n", "\r"}:
             options.refuse("sep", "should not be empty, nor hold the quote, the escape or a line break")
         self._trims = options.flag("ignoreLeadingWhiteSpace")
+        self.pads = options.flag("padShortRows")
         self.spaces_decided = "ignoreLeadingWhiteSpace" in options.given
         self._parser = {
             **options.only("nullValue", "emptyValue"),
@@ -38,7 +35,7 @@ class Dialect:
             "ignoreTrailingWhiteSpace": str(options.flag("ignoreTrailingWhiteSpace")),
         }
 
-        sep, quote, escape = _exactly(self.sep), _exactly(self.quote or "\0"), _exactly(self.escape or "\0")
+        sep, quote, escape = exactly(self.sep), exactly(self.quote or "\0"), exactly(self.escape or "\0")
         space = rf"(?:(?!{sep})[ \t])*+"
         opening, closing = (space if self._trims else "") + quote, quote + space
         escaped = quote * 2 if quote == escape else rf"{escape}[\s\S]?"
@@ -46,7 +43,7 @@ class Dialect:
         plain = rf"[^{sep}\n]*+" if len(self.sep) == 1 else rf"(?:(?!{sep})[^\n])*+"
         field = f"(?:{opening}{inner}{closing}|(?!{opening}){plain})"
         opens = rf"(?:{field}{sep})*+{opening}{inner}\z"
-        comment = rf"{_exactly(self.comment)}[^\n]*+|" if self.comment else ""
+        comment = rf"{exactly(self.comment)}[^\n]*+|" if self.comment else ""
         self._sep, self._field, self._quoted = sep, field, f"(^|{sep}){opening}{inner}{closing}"
         self._has_quote = f"contains(line, {sql.text(self.quote)})" if self.quote else "false"
 
@@ -68,11 +65,21 @@ class Dialect:
         unquoted = replaced("line", self._quoted, "$1")
         return f"IF({self._has_quote}, {self._pieces(unquoted)}, {self._pieces('line')})"
 
+    def empty_end(self) -> str:
+        """SQL for the number of empty fields at the end of `line`."""
+        endings = (self.sep, self.sep + self.quote * 2)
+        has_one = sql.any_of(f"endswith(line, {sql.text(ending)})" for ending in endings)
+        # A pattern for the end of the line would be tried anew from each separator.
+        backwards = f"^(?:(?:{exactly(self.quote * 2)})?+{exactly(self.sep[::-1])})*+"
+        end = f"reverse(regexp_extract(reverse(line), {sql.text(backwards)}, 0))"
+        return f"IF({has_one}, {self._pieces(end)} - 1, 0)"
+
     def parsed(self, width: int) -> str:
         """SQL for the fields of `line` as a struct of c0, c1 and so on; NULL if it is malformed."""
-        whole = matches("line", rf"^{self._field}(?:{self._sep}{self._field}){{{width - 1}}}+\z")
+        fewest = 1 if self.pads else width
+        whole = matches("line", rf"^{self._field}(?:{self._sep}{self._field}){{{fewest - 1},{width - 1}}}+\z")
         schema = ", ".join(f"c{index} string" for index in range(width))
-        fits = f"IF({self._has_quote}, {whole}, {self._pieces('line')} = {width})"
+        fits = f"IF({self._has_quote}, {whole}, {self._pieces('line')} {'<=' if self.pads else '='} {width})"
         return f"IF({fits}, from_csv(line, '{schema}', {sql.options(self._parser)}), NULL)"
 
     def names(self, header: str) -> list[str] | None:

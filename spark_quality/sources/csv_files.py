@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from spark_quality import sql
 from spark_quality.errors import ConfigError
-from spark_quality.sources import csv_header
+from spark_quality.sources import csv_header, sizes
 from spark_quality.sources.csv_dialect import Dialect
-from spark_quality.sources.lines import IN_ORDER, TextFiles, after
+from spark_quality.sources.expected import Expected
+from spark_quality.sources.lines import IN_ORDER, Survey, TextFiles, after
 from spark_quality.sources.options import Options
 from spark_quality.sources.paths import shown
 
@@ -23,7 +25,9 @@ if TYPE_CHECKING:
     from pyspark.sql.types import StructField
 
 MOST_HEADERS = 100
+LONGEST_HEADER = 500_000
 MOST_LINES_IN_A_VALUE = 100_000
+_PAD = "some lines have too few fields; if they leave out their empty last ones, set the option padShortRows: true"
 
 
 class Layout(NamedTuple):
@@ -34,10 +38,12 @@ class Layout(NamedTuple):
     multi_line: bool
 
 
-def read(files: TextFiles, options: Options, known: Sequence[StructField]) -> DataFrame:
+def read(files: TextFiles, options: Options, known: Sequence[StructField], expected: Expected) -> DataFrame:
     dialect = Dialect(options, "\t" if re.search(r"\.tsv(\.\w+)?$", str(files.source.path).lower()) else ",")
     spelling = {column.name.lower(): column.name for column in known}
-    layouts = _layouts(files, options, dialect, spelling)
+    expected = replace(expected, named=expected.named.union(spelling))
+    surveys, multi_line = _surveys(files, options, dialect, expected)
+    layouts = _layouts(files, options, dialect, expected, surveys, multi_line)
     if not layouts:
         return files.nothing(known)
     columns = {name.lower(): name for layout in reversed(layouts) for name in layout.names if name}
@@ -51,25 +57,51 @@ def read(files: TextFiles, options: Options, known: Sequence[StructField]) -> Da
     while len(parts) > 1:
         parts = [*parts[2:], parts[0].union(parts[1])]
     named = {spelling.get(name, columns[name]): f"c{index}" for index, name in enumerate(order)}
-    return files.frame(parts[0], named, "corrupt")
+    short = (
+        min(csv_header.widths(surveys[file])) < len(layout.names) for layout in layouts for file in layouts[layout]
+    )
+    return files.frame(parts[0], named, "corrupt", _PAD if not dialect.pads and any(short) else "")
 
 
-def _layouts(files: TextFiles, options: Options, dialect: Dialect, known: dict[str, str]) -> dict[Layout, list[str]]:
-    skip, has_header = options.count("skipRows"), options.flag("header", True)
-    kind = csv_header.line_kind(dialect, known)
-    surveys = files.survey(after(files.lines(), skip), dialect.counts, kind)
-    multi_line = set()
+def _surveys(
+    files: TextFiles, options: Options, dialect: Dialect, expected: Expected
+) -> tuple[dict[str, Survey], set[str]]:
+    """A survey of each file's records, and the files in which a record may span lines."""
+    skip, most = options.count("skipRows"), sizes.record_bytes(options)
+    kind = csv_header.line_kind(dialect, expected.named, most)
+
+    def surveyed(records: DataFrame) -> dict[str, Survey]:
+        found = files.survey(records, dialect.counts, kind, LONGEST_HEADER // 2)
+        for file, survey in found.items():
+            if any(kind.too_large for kind in survey.kinds):
+                raise sizes.large_record(file, most, "")
+        return found
+
+    surveys, multi_line = surveyed(after(files.lines(), skip)), set()
     if options.flag("multiLine", True):
         multi_line = {file for file, survey in surveys.items() if any(kind.opens for kind in survey.kinds)}
     if multi_line:
-        surveys |= files.survey(_records(after(files.lines(multi_line), skip), dialect), dialect.counts, kind)
+        surveys |= surveyed(_records(after(files.lines(multi_line), skip), dialect))
+    return surveys, multi_line
 
+
+def _layouts(
+    files: TextFiles,
+    options: Options,
+    dialect: Dialect,
+    expected: Expected,
+    surveys: dict[str, Survey],
+    multi_line: set[str],
+) -> dict[Layout, list[str]]:
+    has_header = options.flag("header", True)
     layouts: dict[Layout, list[str]] = {}
     for file, survey in surveys.items():
-        if has_header:
-            names = csv_header.names(shown(file), survey, dialect, known)
+        if not has_header:
+            names = csv_header.numbered(shown(file), survey, dialect)
+        elif len(survey.first) < LONGEST_HEADER:
+            names = csv_header.names(shown(file), survey, dialect, expected)
         else:
-            names = [f"_c{index}" for index in range(csv_header.widths(survey).most_common(1)[0][0])]
+            raise ConfigError(f"{shown(file)} has a header of {LONGEST_HEADER:,} characters or more: check the format")
         layout = Layout(tuple(names), survey.first if has_header else None, file in multi_line)
         layouts.setdefault(layout, []).append(file)
     if len(layouts) > MOST_HEADERS:

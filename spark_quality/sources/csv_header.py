@@ -9,23 +9,25 @@ from collections.abc import Collection
 from spark_quality import sql
 from spark_quality.errors import ConfigError
 from spark_quality.sources.csv_dialect import Dialect
+from spark_quality.sources.expected import Expected
 from spark_quality.sources.lines import Survey
+from spark_quality.sources.sizes import MOST_COLUMNS
 
 _SEPARATORS = {",": '","', ";": '";"', "\t": r'"\t"', "|": '"|"'}
 _TITLE = "If a title stands above the header, set the option skipRows to the number of lines above the header"
 
 
-def line_kind(dialect: Dialect, known: Collection[str]) -> str:
+def line_kind(dialect: Dialect, known: Collection[str], most_bytes: int) -> str:
     """SQL for what a survey notes about each line."""
     sep = sql.text(dialect.sep)
     start = f"substring_index(line, {sep}, 1)"
     name = f"lower(trim(BOTH {sql.text(' ' + dialect.quote)} FROM {start}))"
-    endings = (dialect.sep, dialect.sep + dialect.quote * 2)
     return sql.struct(
         {
             "width": dialect.width(),
             "opens": dialect.opens_quote,
-            "ends_empty": sql.any_of(f"endswith(line, {sql.text(ending)})" for ending in endings),
+            "empty_end": dialect.empty_end(),
+            "too_large": f"octet_length(line) > {most_bytes}",
             "spaced": f"startswith(line, concat({start}, {sep}, ' '))",
             "like_header": f"{name} IN ({sql.texts(known)})" if known else "false",
         }
@@ -40,8 +42,17 @@ def widths(survey: Survey) -> Counter[int]:
     return counts
 
 
-def names(file: str, survey: Survey, dialect: Dialect, known: Collection[str]) -> list[str]:
-    """A name for each field; empty for those that only a trailing separator makes. `known` is in lower case."""
+def numbered(file: str, survey: Survey, dialect: Dialect) -> list[str]:
+    """The names of the columns of a file without a header."""
+    width = max(widths(survey)) if dialect.pads else widths(survey).most_common(1)[0][0]
+    _check_width(file, width)
+    return [f"_c{index}" for index in range(width)]
+
+
+def names(file: str, survey: Survey, dialect: Dialect, expected: Expected) -> list[str]:
+    """A name for each field; empty for those that only a trailing separator makes."""
+    known = expected.named
+    _check_width(file, next(iter(survey.kinds)).width)
     if re.fullmatch(r'"?sep=."?', survey.first, re.IGNORECASE):
         raise ConfigError(f"{file} starts with a sep= line: set the option sep to its separator, and skipRows: 1")
     found = dialect.names(survey.first)
@@ -56,11 +67,14 @@ def names(file: str, survey: Survey, dialect: Dialect, known: Collection[str]) -
     if usual > len(found) and rows > 1 and unlike_the_rest:
         raise ConfigError(f"{file}: the header has {len(found)} field(s), but most lines have {usual}. {_TITLE}")
     named = max((index + 1 for index, name in enumerate(found) if name), default=0)
-    filled = sum(count for kind, count in survey.kinds.items() if kind.width == len(found) and not kind.ends_empty)
-    if named < len(found) and filled and (named < 2 or 2 * filled >= counts.total()):
-        raise ConfigError(f"{file}: column {len(found)} has values, but no name in the header. {_TITLE}")
+    beyond = [kind for kind in survey.kinds if named < kind.width - kind.empty_end <= len(found)]
+    if beyond and (named < 2 or 2 * sum(survey.kinds[kind] for kind in beyond) >= counts.total()):
+        column = max(kind.width - kind.empty_end for kind in beyond)
+        raise ConfigError(f"{file}: column {column} has values, but no name in the header. {_TITLE}")
     if any(kind.like_header for kind in survey.kinds) and not any(name.lower() in known for name in found):
         raise ConfigError(f"{file}: the first line names none of the expected columns, but a later one does. {_TITLE}")
+    if expected.is_no_header(found):
+        raise expected.no_header(file)
     if counts.total() > 1 and all(kind.spaced for kind in survey.kinds) and not dialect.spaces_decided:
         raise ConfigError(
             f"{file} has a space after the separator on every line: set the option ignoreLeadingWhiteSpace to true "
@@ -76,6 +90,11 @@ def names(file: str, survey: Survey, dialect: Dialect, known: Collection[str]) -
                 "header: false if the file has no header"
             )
     return found
+
+
+def _check_width(file: str, width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise ConfigError(f"{file} has more than {MOST_COLUMNS:,} columns: check the format, and the option sep")
 
 
 def _check_separator(file: str, header: str, dialect: Dialect) -> None:

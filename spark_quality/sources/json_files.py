@@ -6,6 +6,7 @@ first value of a line. So records are read as text, and their shape is learned f
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -13,8 +14,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from spark_quality import sql
 from spark_quality.errors import ConfigError, SparkQualityError
-from spark_quality.sources.json_shape import NUMBER, Pairs, Shape, unmarked
-from spark_quality.sources.lines import TextFiles, matches, replaced
+from spark_quality.sources import sizes
+from spark_quality.sources.expected import Expected
+from spark_quality.sources.json_grammar import BODY, LINE_KIND, MOST_LEVELS, RecordArray
+from spark_quality.sources.json_shape import NUMBER, Pairs, Shape, levels
+from spark_quality.sources.lines import Survey, TextFiles, matches, replaced
 from spark_quality.sources.options import Options
 from spark_quality.sources.paths import shown
 
@@ -22,17 +26,18 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructField
 
-MOST_AMBIGUOUS_OUTLINES = 1000
+MOST_UNREAD_OUTLINES = 1000
+_WRAPPED = "If the records stand in an array under a key, name that key in the option recordsKey"
 _NUMBER_TYPES = ("bigint", "decimal(38,0)", "double", "string")
-_BODY = r'(?:[^"\\]++|\\.)*+'
 _NEXT_NUMBER = (
-    rf'\G((?:[^"\dNI-]++|"{_BODY}")*+)(-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?|NaN|-?Infinity)(?!\s*+:)'
+    rf'\G((?:[^"\dNI-]++|"{BODY}")*+)(-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?|NaN|-?Infinity)(?!\s*+:)'
 )
 _NOT_BLANK = matches("line", r"\S")
 _STRICT = {"allowSingleQuotes": "false", "allowNonNumericNumbers": "false", "columnNameOfCorruptRecord": "broken"}
 # A record with its values emptied, and runs of equal elements cut to one.
+# A string that is never closed matches too, or each escaped quote in it would start a search to the end.
 _OUTLINE = replaced(
-    replaced("text", rf'("{_BODY}"\s*+:)|("{NUMBER}?){_BODY}(")', "$1$2$3"),
+    replaced("text", rf'("{BODY}"\s*+:)|("{NUMBER}?){BODY}("|\\?\z)', "$1$2$3"),
     rf'("{NUMBER}?")(?:,\s*+\1(?=\s*+[,\]]))++',
     "$1",
 )
@@ -49,86 +54,127 @@ class Parsed(NamedTuple):
     corrupt: str
 
 
-def read(files: TextFiles, options: Options, known: Sequence[StructField]) -> DataFrame:
-    multi_line = options.flag("multiLine")
-    # The start and the end of a line are enough, and a whole document need not travel to the driver.
-    ends = "IF(length(line) > 200, concat(left(line, 100), right(line, 100)), line)"
+class Reading(NamedTuple):
+    """How lines are read."""
+
+    multi_line: bool = False
+    as_strings: bool = False
+    array: RecordArray = RecordArray()
+    most_bytes: int = sizes.MOST_RECORD_MB * sizes.MB  # Of one record.
+    leaves_open: bool = False  # A place that has only empty values gets no type.
+
+
+def read(files: TextFiles, options: Options, known: Sequence[StructField], expected: Expected) -> DataFrame:
+    try:
+        array = RecordArray(sql.name_parts(options.given["recordsKey"]) if "recordsKey" in options.given else ())
+    except ValueError:
+        options.refuse("recordsKey", "should be a key such as items, or a path such as data.items")
+    multi_line, as_strings = options.flag("multiLine"), options.flag("primitivesAsString")
+    reading = Reading(multi_line, as_strings, array, sizes.record_bytes(options), expected.on_new_column == "add")
     lines = files.lines()
-    surveys = files.survey(lines.selectExpr("file", "position", "readable", f"{ends} AS line"), _NOT_BLANK)
+    kind = {"brackets": "'whole'" if multi_line else LINE_KIND, "has_key": array.starts if array.keys else "true"}
+    surveys = files.survey(lines, _NOT_BLANK, sql.struct(kind), 100)
     for file, survey in surveys.items():
-        if not multi_line and re.fullmatch(r"\{|\[|\[\s*\{(.*[^\]])?", survey.first.strip()):
-            raise ConfigError(f"{shown(file)} spreads JSON over several lines: set the option multiLine: true")
+        if not multi_line and _spans_lines(survey):
+            raise ConfigError(
+                f"{shown(file)} spreads JSON over several lines: set the option multiLine: true. {_WRAPPED}"
+            )
+        if not any(kind.has_key for kind in survey.kinds):
+            raise ConfigError(
+                f"{shown(file)} has no array under the key {'.'.join(array.keys)}: check the option recordsKey"
+            )
     if not surveys:
         return files.nothing(known)
-    found = parse(lines.where(_NOT_BLANK), known, multi_line=multi_line, as_strings=options.flag("primitivesAsString"))
+    found = parse(lines.where(_NOT_BLANK), known, reading)
     return files.frame(found.rows, found.columns, found.corrupt)
 
 
-def parse(
-    lines: DataFrame, known: Sequence[StructField], *, multi_line: bool = False, as_strings: bool = False
-) -> Parsed:
+def _spans_lines(survey: Survey) -> bool:
+    """Whether the first line opens a value that later lines continue, as a record that was cut short does not."""
+    if re.fullmatch(r"\{|\[|\[\s*\{(.*[^\]])?", survey.first.strip()):
+        return True
+    commas, whole = (sum(n for kind, n in survey.kinds.items() if kind.brackets == name) for name in ("comma", "whole"))
+    return next(iter(survey.kinds)).brackets == "opens" and (survey.last.brackets == "closes" or commas > whole)
+
+
+def parse(lines: DataFrame, known: Sequence[StructField], reading: Reading) -> Parsed:
     """Read the column `line`. `file` names its origin in errors, and `folders` is carried along as it is."""
     from pyspark.sql.types import StructType
 
-    records = _records(lines)
-    shape = Shape(StructType(list(known)))
-    ambiguous = _learn(shape, records, multi_line)
+    records = _records(lines, reading)
+    shape = Shape(StructType(list(known)), leaves_open=reading.leaves_open)
+    unread = _learn(shape, records, reading)
     if not shape.members():
         return Parsed(records, {}, "line")
-    parsed = _parsed(records, shape, ambiguous)
-    if not as_strings:
+    parsed = _parsed(records, shape, unread)
+    if not reading.as_strings:
         _choose_types(shape, parsed)
     return Parsed(parsed, shape.columns("record"), "IF(record IS NULL, line, NULL)")
 
 
-def _wrapped(text: str, element: str) -> str:
-    """SQL that parses a JSON array. `complete` is reached only if nothing is amiss up to the end of the text."""
-    schema = sql.text(f"items array<{element}>, complete boolean, broken string")
-    return f"""from_json(concat('{{"items":', {text}, ',"complete":true}}'), {schema}, {sql.options(_STRICT)})"""
+def _records(lines: DataFrame, reading: Reading) -> DataFrame:
+    """A row for each line, or for each element of its array: `line` as it was, and `text` with its numbers marked.
 
-
-def _records(lines: DataFrame) -> DataFrame:
-    """A row for each line, or for each element of an array: `line` as it was, and `text` with its numbers marked."""
-    is_list = matches("line", r"^\s*+\[")
-    each = "explode(IF(listed, list.items, array(text)))"
+    Nothing after the explode may read the whole line, since Spark would copy it for each element.
+    """
+    array, marked = reading.array, replaced("line", _NEXT_NUMBER, f'$1"{NUMBER}$2"')
+    is_record = f"octet_length(line) <= {reading.most_bytes}{' AND listed' if array.keys else ''}"
     return (
-        lines.selectExpr("file", "folders", "line", replaced("line", _NEXT_NUMBER, f'$1"{NUMBER}$2"') + " AS text")
-        .selectExpr("*", f"IF({is_list}, {_wrapped('text', 'string')}, NULL) AS list")
-        .selectExpr("*", sql.is_true("list.complete AND list.broken IS NULL") + " AS listed")
-        .selectExpr("file", "folders", "IF(listed, NULL, line) AS line", f"{each} AS text")
-        .selectExpr("file", "folders", f"coalesce(line, {unmarked('text')}, 'null') AS line", "text")
+        lines.selectExpr("file", "folders", "line", f"{array.is_whole} AS listed")
+        .selectExpr("file", "folders", "listed", f"explode(IF(listed, {array.elements}, array(line))) AS line")
+        .selectExpr("file", "folders", "line", f"IF({is_record}, {marked}, '') AS text")
     )
 
 
-def _learn(shape: Shape, records: DataFrame, multi_line: bool) -> list[str]:
-    """Teach the shape every outline, and return the outlines that have a key twice and so are not read as records."""
+def _learn(shape: Shape, records: DataFrame, reading: Reading) -> list[str]:
+    """Teach the shape every outline. Return the digests of those that are too deep or have a key twice."""
     from pyspark.sql.functions import expr
 
-    objects = records.where(matches("text", r"^\s*+\{")).selectExpr("file", f"{_OUTLINE} AS outline")
+    is_object = matches("text", r"^\s*+\{")
+    cases = [(f"octet_length(line) > {reading.most_bytes}", "NULL"), (is_object, _OUTLINE)]
+    objects = records.selectExpr("file", sql.first_case(cases, "''") + " AS outline")
     outlines = objects.groupBy("outline").agg(expr("min(file)")).sortWithinPartitions("outline")
-    ambiguous = []
+    unread = []
     for outline, file in outlines.toLocalIterator():
+        if outline is None:
+            advice = f"It may be an array that is broken or cut short. {_WRAPPED}. "
+            raise sizes.large_record(file, reading.most_bytes, advice)
         try:
-            if not shape.learn(json.loads(outline, object_pairs_hook=Pairs)):
-                ambiguous.append(outline)
+            value = json.loads(outline, object_pairs_hook=Pairs)
+            is_sound = levels(value) <= MOST_LEVELS and shape.learn(value)
         except RecursionError:
-            raise SparkQualityError(f"{shown(file)} has a record that is nested too deeply") from None
-        except json.JSONDecodeError as error:
-            if multi_line and error.msg == "Extra data" and outline[error.pos] == "{":
-                raise ConfigError(f"{shown(file)} holds several JSON values: remove the option multiLine") from None
-        if len(ambiguous) > MOST_AMBIGUOUS_OUTLINES:
-            raise SparkQualityError(f"{shown(file)} has many records with a key twice, in any letter case")
-    return ambiguous
+            is_sound = False
+        except ValueError as error:
+            extra = isinstance(error, json.JSONDecodeError) and error.msg == "Extra data" and outline[error.pos] == "{"
+            if reading.multi_line and extra:
+                raise ConfigError(
+                    f"{shown(file)} holds several JSON values: put each on one line, and remove the option multiLine"
+                ) from None
+            continue
+        if not is_sound:
+            unread.append(hashlib.sha256(outline.encode()).hexdigest())
+        if len(unread) > MOST_UNREAD_OUTLINES:
+            raise SparkQualityError(
+                f"{shown(file)} has many records with a key twice, in any letter case, or over {MOST_LEVELS} levels"
+            )
+        if shape.size() > sizes.MOST_COLUMNS:
+            raise ConfigError(
+                f"{shown(file)} has more than {sizes.MOST_COLUMNS:,} different keys. If an object uses data as its "
+                "keys, declare it as a map under schema.columns"
+            )
+    return unread
 
 
-def _parsed(records: DataFrame, shape: Shape, ambiguous: Sequence[str]) -> DataFrame:
+def _parsed(records: DataFrame, shape: Shape, unread: Sequence[str]) -> DataFrame:
     """Add `record`: a struct with numbered fields and strings as leaves, or NULL if the text is no such record."""
+    # The text is parsed inside an object, whose `complete` is reached only if nothing is amiss up to the end.
+    schema = sql.text(f"items array<{shape.parsed_type()}>, complete boolean, broken string")
+    wrapped = f"""from_json(concat('{{"items":[', text, '],"complete":true}}'), {schema}, {sql.options(_STRICT)})"""
     sound = "list.complete AND list.broken IS NULL AND size(list.items) = 1"
-    if ambiguous:
-        sound += f" AND {_OUTLINE} NOT IN ({sql.texts(ambiguous)})"
-    record = f"IF({sound}, CAST(list.items[0] AS {shape.parsed_type(numbered=True)}), NULL)"
-    lists = records.selectExpr("*", _wrapped("'[', text, ']'", shape.parsed_type()) + " AS list")
-    return lists.selectExpr("line", "folders", f"{record} AS record")
+    if unread:
+        sound += f" AND sha2({_OUTLINE}, 256) NOT IN ({sql.texts(unread)})"
+    record = f"IF({sound}, CAST(try_element_at(list.items, 1) AS {shape.parsed_type(numbered=True)}), NULL)"
+    return records.selectExpr("*", f"{wrapped} AS list").selectExpr("line", "folders", f"{record} AS record")
 
 
 def _choose_types(shape: Shape, parsed: DataFrame) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from spark_quality import sql
 from spark_quality.sources.lines import replaced
-from spark_quality.sources.text import UNSENT
+from spark_quality.sources.text import DECIMAL_MARK, UNSENT
 
 # Numbers are parsed as strings that start with this noncharacter, because Spark rounds them even into a string.
 NUMBER = "\ufdd0"
@@ -17,6 +17,13 @@ class Pairs(list[tuple[str, Any]]):
     """A JSON object, with repeated keys kept."""
 
 
+def levels(value: Any) -> int:
+    """How deep the objects and arrays of a value are nested."""
+    if not isinstance(value, list):
+        return 0
+    return 1 + max(map(levels, (item for _, item in value) if isinstance(value, Pairs) else value), default=0)
+
+
 def unmarked(value: str) -> str:
     """SQL for a value, or for JSON text, with its numbers as they were written."""
     plain = replaced(value, f'^{NUMBER}|"{NUMBER}([^"]*+)"', "$1")
@@ -24,10 +31,15 @@ def unmarked(value: str) -> str:
 
 
 class Shape:
-    """What stands at one place in the records. `known` is the type that is declared for that place, if any."""
+    """What stands at one place in the records. `known` is the type that is declared for that place, if any.
 
-    def __init__(self, known: Any = None) -> None:
-        self.known = known
+    With `leaves_open`, an undeclared place that holds only NULL is void, and only `{}` is a map of void.
+    """
+
+    def __init__(self, known: Any = None, *, leaves_open: bool, parent: Shape | None = None) -> None:
+        self.known, self.leaves_open = known, leaves_open
+        self.decimal_mark: str | None = None
+        self._spellings: list[str] = parent._spellings if parent else []  # Of all the fields of the records.
         self.seen: set[str] = set()
         self.spellings: list[str] = []
         self.fields: dict[str, Shape] = {}
@@ -40,20 +52,29 @@ class Shape:
     def item(self) -> Shape:
         """The shape of an array's elements, or of a map's values."""
         if self._item is None:
-            self._item = Shape(getattr(self.known, "elementType", getattr(self.known, "valueType", None)))
+            self._item = self._child(getattr(self.known, "elementType", getattr(self.known, "valueType", None)))
         return self._item
 
     @property
     def name(self) -> str:
         return self.spellings[0]
 
+    def size(self) -> int:
+        """How many fields the records have, at all depths."""
+        return len(self._spellings)
+
+    def _child(self, known: Any) -> Shape:
+        return Shape(known, leaves_open=self.leaves_open, parent=self)
+
     def _field(self, key: str) -> Shape:
         if (shape := self.fields.get(key.lower())) is None:
             declared = self._known_fields.get(key.lower())
-            shape = self.fields[key.lower()] = Shape(declared.dataType if declared else None)
+            shape = self.fields[key.lower()] = self._child(declared.dataType if declared else None)
             shape.spellings = [declared.name] if declared else []
+            shape.decimal_mark = declared.metadata.get(DECIMAL_MARK) if declared else None
         if key not in shape.spellings:
             shape.spellings.append(key)
+            self._spellings.append(key)
         return shape
 
     def learn(self, value: Any) -> bool:
@@ -128,8 +149,16 @@ class Shape:
             case "map":
                 return f"transform_values({value}, (key, {item}) -> {self.item.finished(item, depth + 1)})"
             case "string":
-                return unmarked(value)
+                return self._text(value)
         return f"try_cast(replace({value}, '{NUMBER}') AS {self.leaf_type})"
+
+    def _text(self, value: str) -> str:
+        if self.leaves_open and not self._declared and self.seen <= {"struct"}:
+            return f"IF({value} IS NULL, NULL, CAST(map() AS map<string, void>))" if self.seen else "NULL"
+        if self.decimal_mark:  # The point of a JSON number must not pass for the column's mark of thousands.
+            number = f"replace({unmarked(value)}, '.', {sql.text(self.decimal_mark)})"
+            return f"IF(startswith({value}, '{NUMBER}'), {number}, {value})"
+        return unmarked(value)
 
     def leaves(self, value: str, depth: int = 0) -> Iterator[tuple[Shape, str]]:
         """Each leaf that may get a type, with SQL for an array of its values in one record."""

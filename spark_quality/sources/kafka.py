@@ -24,7 +24,9 @@ _KEY, _IS_TOMBSTONE = _CARRIED["_kafka_key"], _CARRIED[TOMBSTONE]
 
 def rows(messages: DataFrame, spec: GateSpec, known: Iterable[StructField]) -> DataFrame:
     """The fields of the JSON values, the `_kafka_*` columns and `_corrupt_record`."""
-    parsed = json_files.parse(_lines(messages), [column for column in known if column.name.lower() not in _RESERVED])
+    own = [column for column in known if column.name.lower() not in _RESERVED]
+    reading = json_files.Reading(leaves_open=spec.schema_policy.on_new_column == "add")
+    parsed = json_files.parse(_lines(messages), own, reading)
     columns = parsed.columns
     # A message must not pass itself off as another offset, or as a tombstone.
     forged = sql.any_of(f"{columns.pop(name)} IS NOT NULL" for name in list(columns) if name.lower() in _RESERVED)
@@ -73,7 +75,7 @@ def _keys(typed: DataFrame, columns: Mapping[str, str], keys: Sequence[str], spe
         fields = (f"from_json({_KEY}, {sql.text(f'{sql.name(name)} string')}).{sql.name(name)}" for name in names)
         value = f"IF({is_object}, coalesce({', '.join(fields)}), {'NULL' if keys[1:] else _KEY})"
         name = next((spelling[name.lower()] for name in names if name.lower() in spelling), key)
-        if name in columns:
+        if name in columns and sql.kind(typed.schema[name].dataType) != "void":
             value = f"try_cast({value} AS {sql.type_name(typed.schema[name].dataType)})"
         filled[name] = f"IF({_IS_TOMBSTONE}, {value}, {columns.get(name, 'NULL')})"
     return filled

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from spark_quality import sql
 from spark_quality.config.models import Source
 from spark_quality.errors import ConfigError, SparkQualityError
+from spark_quality.sources import sizes
 from spark_quality.sources.options import Options
 from spark_quality.sources.paths import shown
 from spark_quality.sources.text import CORRUPT, UNSENT, marked
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
 IN_ORDER = "PARTITION BY file ORDER BY position"
 _WIDE = {"utf-16": "UTF-16", "utf-16-le": "UTF-16LE", "utf-16-be": "UTF-16BE", "utf-32": "UTF-32"}
 _BOM = "\ufeff"
+
+
+def exactly(text: str) -> str:
+    """A regular expression for just this text."""
+    return "".join(f"\\x{{{ord(character):x}}}" for character in text)
 
 
 def matches(value: str, pattern: str) -> str:
@@ -54,9 +60,13 @@ def after(lines: DataFrame, count: int) -> DataFrame:
 
 @dataclass
 class Survey:
-    """One file: its first line that counts, and how many lines are of each kind."""
+    """One file: its first line that counts, how many lines are of each kind, and the kind of the last.
+
+    The kinds are in the order in which they first occur.
+    """
 
     first: str = ""
+    last: Any = None
     kinds: Counter[Any] = field(default_factory=Counter)
 
 
@@ -88,18 +98,25 @@ class TextFiles:
                 raise SparkQualityError(f"{source} gives no file: Spark skips names that start with _ or a dot")
             if load(recursiveFileLookup="true").inputFiles():
                 raise ConfigError(f"{source} has files only in subfolders: set the option recursiveFileLookup: true")
+        listed = spark.read.format("binaryFile").options(**listing).load(list(places))
+        is_json = source.file_format == "json"
+        self._at_once = sizes.documents_at_once(listed, load, options, whole=self._whole, is_json=is_json)
 
     def lines(self, files: Collection[str] | None = None) -> DataFrame:
         """The lines of the given files, or of all, in the columns file, position, line, readable and folders."""
         raw = self._raw if files is None else self._raw.where(f"_metadata.file_path IN ({sql.texts(files)})")
         line, readable = self._decoded("_dq_line")
+        if self._whole:
+            line = f"IF(startswith({line}, '{_BOM}'), substring({line}, 2), {line})"
         frame = raw.selectExpr(
             "_metadata.file_path AS file",
             "named_struct('block', _metadata.file_block_start, 'line', monotonically_increasing_id()) AS position",
-            f"{replaced(line, '^' + _BOM, '') if self._whole else line} AS line",
+            f"{line} AS line",
             f"{readable} AS readable",
             f"array({', '.join(map(sql.name, self.folders))}) AS folders",
         )
+        if self._at_once:
+            frame = frame.coalesce(self._at_once)
         if self._split:
             pieces = r"posexplode(split(line, '\\r\\n?|\\n')) AS (position, line)"
             return frame.selectExpr("file", pieces, "readable", "folders")
@@ -121,19 +138,27 @@ class TextFiles:
             line = f"translate({line}, {sql.texts([upper.decode('latin-1'), table])})"
         return line, f"NOT contains({line}, '\ufffd')"
 
-    def survey(self, lines: DataFrame, counts: str, kind: str = "0") -> dict[str, Survey]:
-        """Look at every file in one pass. `counts` and `kind` are SQL: whether a line counts, and what it is."""
+    def survey(self, lines: DataFrame, counts: str, kind: str, kept: int) -> dict[str, Survey]:
+        """Look at every file in one pass. `counts` and `kind` are SQL: whether a line counts, and what it is.
+
+        Of a first line of more than twice `kept` characters, that many of its start and its end are returned.
+        """
         from pyspark.sql.functions import expr
 
+        ends = f"IF(length(line) > {2 * kept}, concat(left(line, {kept}), right(line, {kept})), line)"
         groups = (
             lines.where(f"NOT readable OR {counts}")
-            .selectExpr("file", "readable", f"IF(readable, {kind}, NULL) AS kind", "position", "line")
+            .selectExpr("file", "readable", f"IF(readable, {kind}, NULL) AS kind", "position", f"{ends} AS line")
             .groupBy("file", "readable", "kind")
-            .agg(expr("count(*)"), expr("min(IF(readable, struct(position, line), NULL)) AS first"))
+            .agg(
+                expr("count(*)"),
+                expr("min(IF(readable, struct(position, line), NULL)) AS first"),
+                expr("max(position) AS last"),
+            )
             .collect()
         )
         surveys: dict[str, Survey] = {}
-        for file, readable, line_kind, count, first in sorted(
+        for file, readable, line_kind, count, first, _ in sorted(
             groups, key=lambda row: (row.file, row.readable, row.first)
         ):
             if not readable or (file not in surveys and "\0" in first.line):
@@ -142,15 +167,17 @@ class TextFiles:
                     "such as windows-1252 or utf-16"
                 )
             surveys.setdefault(file, Survey(first.line)).kinds[line_kind] = count
+        for group in sorted(groups, key=lambda row: row.last):
+            surveys[group.file].last = group.kind
         return surveys
 
-    def frame(self, rows: DataFrame, columns: Mapping[str, str], corrupt: str) -> DataFrame:
+    def frame(self, rows: DataFrame, columns: Mapping[str, str], corrupt: str, advice: str = "") -> DataFrame:
         """The finished frame: the files' own columns, those that their folders stand for, and the corrupt text."""
         own = {name.lower() for name in columns}
         if CORRUPT in own:
             raise SparkQualityError(f"{self.source} has a column {CORRUPT}, a name that is kept for malformed lines")
         folders = {name: value for name, value in self.folders.items() if name.lower() not in own}
-        return marked(rows, {**columns, **folders, CORRUPT: corrupt})
+        return marked(rows, {**columns, **folders, CORRUPT: corrupt}, advice)
 
     def nothing(self, known: Sequence[StructField]) -> DataFrame:
         """An empty frame for files that have no line. It has every known column, so that it does not count as drift."""

@@ -15,9 +15,9 @@ PACING = ("maxFilesPerTrigger", "maxBytesPerTrigger", "maxFileAge")  # Options t
 _OWN = {
     "csv": (
         *("sep", "header", "quote", "escape", "comment", "skipRows", "nullValue", "emptyValue"),
-        *("ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace"),
+        *("ignoreLeadingWhiteSpace", "ignoreTrailingWhiteSpace", "padShortRows"),
     ),
-    "json": ("primitivesAsString",),
+    "json": ("primitivesAsString", "recordsKey"),
 }
 _ALIASES = {"delimiter": "sep", "charset": "encoding"}
 _TYPES = "declare types, and the formats of dates and timestamps, under schema.columns"
@@ -39,7 +39,15 @@ class Options:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        valid = (*_OWN[str(source.file_format)], "encoding", "multiLine", *LISTING, *PACING)
+        valid = (
+            *_OWN[str(source.file_format)],
+            "encoding",
+            "multiLine",
+            "maxDocumentMB",
+            "maxRecordMB",
+            *LISTING,
+            *PACING,
+        )
         names = {name.lower(): name for name in (*valid, *_FIXED)}
         self.given: dict[str, str] = {}
         for key, value in source.options.items():
@@ -64,8 +72,8 @@ class Options:
             self.refuse(name, "should be true or false")
         return value == "true"
 
-    def count(self, name: str) -> int:
-        if not re.fullmatch(r"[0-9]+", value := self.given.get(name, "0")):
+    def count(self, name: str, default: int = 0) -> int:
+        if not re.fullmatch(r"[0-9]{1,9}", value := self.given.get(name, str(default))):
             self.refuse(name, "should be a whole number")
         return int(value)
 

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from spark_quality import sql
 from spark_quality.config.models import Source
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.redaction import without_credentials
-from spark_quality.sources import csv_files, json_files
+from spark_quality.sources import csv_files, json_files, nanoseconds
+from spark_quality.sources.expected import Expected
 from spark_quality.sources.lines import TextFiles
 from spark_quality.sources.options import LISTING, Options
 from spark_quality.sources.paths import is_under, literal, shown
 from spark_quality.spark.errors import error_conditions, safe_message
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame, DataFrameReader, SparkSession
     from pyspark.sql.types import StructType
 
 # Every reader of files gets these options, since the session may say otherwise.
@@ -25,7 +26,12 @@ _EVERY_FILE = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
 
 
 def read(
-    spark: SparkSession, source: Source, known: StructType | None = None, *, paths: Sequence[str] | None = None
+    spark: SparkSession,
+    source: Source,
+    known: StructType | None = None,
+    *,
+    paths: Sequence[str] | None = None,
+    expected: Expected | None = None,
 ) -> DataFrame:
     """The rows of a source.
 
@@ -35,7 +41,7 @@ def read(
     if paths is not None and (not paths or source.file_format in (None, "delta")):
         raise ConfigError(f"{source}: a list of files needs at least one file, and the format csv, json or parquet")
     try:
-        frame = _frame(spark, source, known, paths)
+        frame = _frame(spark, source, known, paths, expected or Expected())
         _ = frame.schema  # Spark Connect finds a missing path or table only now.
     except SparkQualityError:
         raise
@@ -46,7 +52,9 @@ def read(
     return frame
 
 
-def _frame(spark: SparkSession, source: Source, known: StructType | None, paths: Sequence[str] | None) -> DataFrame:
+def _frame(
+    spark: SparkSession, source: Source, known: StructType | None, paths: Sequence[str] | None, expected: Expected
+) -> DataFrame:
     if source.kafka:
         raise ConfigError(f"Only a stream can read {source}: use spark-quality stream GATE.yml --checkpoint DIR")
     if source.sql:
@@ -70,12 +78,25 @@ def _frame(spark: SparkSession, source: Source, known: StructType | None, paths:
     if source.file_format == "parquet":
         if not paths:
             refuse_delta_as_parquet(spark, source)
-        reader = spark.read.options(mergeSchema="true", **listing).options(**source.options)
-        return reader.parquet(*places)
+        return _parquet(spark, source, places, {"mergeSchema": "true", **listing})
     options = Options(source)
     files = TextFiles(spark, source, places, {**listing, **options.only(*LISTING)}, options)
     parse = csv_files.read if source.file_format == "csv" else json_files.read
-    return parse(files, options, list(known or ()))
+    return parse(files, options, list(known or ()), expected)
+
+
+def _parquet(spark: SparkSession, source: Source, places: Sequence[str], defaults: Mapping[str, str]) -> DataFrame:
+    def reader() -> DataFrameReader:
+        return spark.read.options(**defaults).options(**source.options)
+
+    try:
+        frame = reader().parquet(*places)
+        _ = frame.schema
+    except Exception as error:
+        if "TIMESTAMP(NANOS" not in str(error):
+            raise
+        return nanoseconds.read(source, reader, places)
+    return frame
 
 
 def refuse_delta_as_parquet(spark: SparkSession, source: Source) -> None:

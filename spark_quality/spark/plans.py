@@ -26,6 +26,15 @@ def input_files(frame: DataFrame) -> list[str]:
     return [file for relation in on_files for file in relation.inputFiles()]
 
 
+def file_bytes(files: DataFrame) -> int | None:
+    """The size of the files that a reader has listed, which costs no job. Spark Connect does not tell."""
+    return (
+        None
+        if is_connect(files)
+        else int(str(files._jdf.queryExecution().analyzed().relation().location().sizeInBytes()))
+    )
+
+
 def is_small(checkpointed: DataFrame) -> bool:
     """Whether a checkpoint has few partitions, and a few megabytes by Spark's estimate. Spark Connect tells neither.
 
