@@ -25,10 +25,14 @@ _BALANCED = _balanced(2 * MOST_LEVELS)  # So that a record that is too deep seld
 # An element of an array or a member of an object, without the space after it.
 _ITEM = rf'(?:\s*+(?:[^"\[\]{{}},\s]++|"{BODY}"|[\[{{]{_BALANCED}[\]}}]))++'
 
+_PAIRED = " AND ".join(
+    f"octet_length(replace(line, '{one}')) = octet_length(replace(line, '{other}'))" for one, other in ("{}", "[]")
+)
 # SQL for whether `line` is `whole`, is whole up to a `comma`, `opens` or `closes` a bracket of another line, or else.
+# Counting brackets spares the usual line the pattern.
 LINE_KIND = (
-    f"CASE regexp_extract(line, {sql.text(f'^{_BALANCED}(.?)')}, 1) "
-    f"WHEN '' THEN IF(endswith(rtrim(line), ','), 'comma', 'whole') "
+    f"CASE IF({_PAIRED}, '', regexp_extract(line, {sql.text(f'^{_BALANCED}(.?)')}, 1)) "
+    "WHEN '' THEN IF(endswith(rtrim(line), ','), 'comma', 'whole') "
     "WHEN '[' THEN 'opens' WHEN '{' THEN 'opens' WHEN ']' THEN 'closes' WHEN '}' THEN 'closes' ELSE 'else' END"
 )
 

@@ -49,7 +49,8 @@ CASES = [
     (TEXT, DATE, [], {**faults("not exist", "2023-02-29"), **faults("time of day", "2024-01-01 10:00:00")}),
     (TEXT, TIME, [], {"2024-01-01T10:00:00.5+02:00": datetime(2024, 1, 1, 8, 0, 0, 500000)}),
     (TEXT, TIME, [], {"2024-01-01": datetime(2024, 1, 1), "2024-01-01 10:00:00 UTC": datetime(2024, 1, 1, 10)}),
-    (TEXT, TIME, [], faults("not an ISO timestamp", "10:00:00", "now", "2024-01-01 10:00:00.1234567")),
+    (TEXT, TIME, [], faults("not an ISO timestamp", "10:00:00", "now")),
+    (TEXT, TIME, [], faults("beyond microseconds", "2024-01-01 10:00:00.1234567", "2024-01-01T10:00:00.000000001Z")),
     (TEXT, NTZ, [], {"2024-01-01 10:30": datetime(2024, 1, 1, 10, 30), **faults("zone", "2024-01-01T10:00:00Z")}),
     (TEXT, DATE, ["yyyy-MM-dd"], faults("format yyyy-MM-dd", "2016-12-1", "1500-02-29", "2024-01-01 junk")),
     (

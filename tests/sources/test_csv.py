@@ -80,6 +80,7 @@ def test_a_file_that_spark_splits_keeps_its_order(spark, load, split):
             [("1", "a||'b")],
         ),
         ('1,"a\n2,b"', {"header": False, "quote": ""}, [("1", '"a'), ("2", 'b"')]),
+        ("1\n2\n3,c", {"header": False, "padShortRows": True}, [("1", None), ("2", None), ("3", "c")]),
         ("code\nAA\ncode\n", {}, [("AA",), ("code",)]),
     ],
 )
@@ -96,6 +97,9 @@ def test_options(load, split, content, options, rows):
         ("secret\n\n" + CLEAN, "skipRows"),
         ("secret,\n" + CLEAN, "skipRows"),
         ("secret\n\nID\n1", "skipRows"),
+        ("secret,,,\ncode,city,amount,\n1,Oslo,5,", "skipRows"),
+        ('secret,2024,"",,\ncode,city,amount,"",\n1,Oslo,5,,', "skipRows"),
+        pytest.param("secret," * 5000 + "id", "5,000 columns", id="wide"),
         ("id, name\n1, secret", "ignoreLeadingWhiteSpace"),
         ("secret,Secret\n1,2", "columns 1 and 2"),
         (CLEAN.encode("cp1252"), "encoding"),
@@ -107,6 +111,17 @@ def test_a_file_that_would_be_misread_is_named_with_the_remedy(load, content, re
         load({"a.csv": CLEAN, "b.csv": content}, "id int")
     assert remedy in str(caught.value)
     assert "secret" not in str(caught.value)
+
+
+def test_short_rows_are_filled_on_request(load, split):
+    pick = random.Random(2)
+    rows = [(str(n), *pick.choices([None, None, "a", 'b,"', "c\nd"], k=3)) for n in range(200)]
+    text = io.StringIO()
+    short = (row[: max(at + 1 for at, value in enumerate(row) if value)] for row in rows)
+    csv.writer(text).writerows([("id", "a", "b", "c"), *short])
+    bad = ["x,1,2,3,4", 'y,"1"2']
+    frame = load({"a.csv": text.getvalue() + "\n".join(bad)}, padShortRows=True)
+    assert split(frame) == (sorted(rows, key=repr), bad)
 
 
 def test_other_text_does_not_pass_for_utf_16(load):

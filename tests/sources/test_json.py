@@ -1,4 +1,5 @@
 import json
+import random
 from decimal import Decimal
 
 import pytest
@@ -69,6 +70,35 @@ def test_documents_of_many_lines(load, split):
     assert split(frame) == ([("1.10",), ("2",), ("3",)], ["3.0", files["torn.json"], "null"])
 
 
+def test_an_array_gives_its_elements_as_they_were_written(load, split):
+    pick = random.Random(3)
+    texts = ["".join(pick.choices('[]{},:"\\ 1é\n', k=pick.randrange(8))) for _ in range(20_000)]
+    document = json.dumps([{"n": n, "v": [{"s": text}]} for n, text in enumerate(texts)], indent=1)
+    frame = load({"a.json": document[:-1] + ', {"n": 1.0.0} , "x"]'}, multiLine=True)
+    good, bad = split(frame)
+    assert ([(n, v[0].s) for n, v in sorted(good)], bad) == (list(enumerate(texts)), ['"x"', '{"n": 1.0.0}'])
+
+
+def test_records_under_a_key(load, split):
+    bad = ['{"error": "busy"}', '{"data": {"items": [{"n": 8}], "items": [{"n": 9}]}}', '{"data": {"items": [{"n": 7},']
+    pages = [
+        '{"items": [{"n": 0}], "note": "\\"data\\": [", "data": {"of": {"items": [1]}, "Items": [{"n": 1}, {"n": 2}]}}',
+        '{"data": {"items": [{"n": 3}], "next": [{"n": 0}]}, "more": [{"n": 0}]}',
+        '{"data": {"items": []}}',
+        '{"data": {"items": null}}',
+    ]
+    frame = load({"a.json": "\n".join([*pages, *bad])}, recordsKey="data.items")
+    assert split(frame) == ([(1,), (2,), (3,)], sorted(bad))
+    wrapped = '{"count":2,"items":[\n{"n":1},\n{"n":2}\n]}\n'
+    assert split(load({"a.json": wrapped}, recordsKey="items", multiLine=True)) == ([(1,), (2,)], [])
+
+
+def test_a_record_that_is_cut_short_or_too_deep_costs_one_row(load, split):
+    deep = ['{"a":' * levels + "1" + "}" * levels for levels in (33, 20_000)]
+    bad = ['{"n": 1, "a": [', *deep, '{"s": "' + '\\"' * 200_000]
+    assert split(load({"a.json": "\n".join([*bad, '{"n": 2}'])})) == ([(2,)], sorted(bad))
+
+
 def test_nothing_but_broken_lines(load, split):
     assert split(load({"a.json": "id,name"})) == ([], ["id,name"])
 
@@ -78,6 +108,11 @@ def test_nothing_but_broken_lines(load, split):
     [
         ('[\n{"n": 1}\n]', {}, "multiLine: true"),
         ('{\n"n": 1\n}', {}, "multiLine: true"),
+        ('{"count":3,"items":[\n{"n":1},\n{"n":2},\n{"n":3}\n]}', {}, "multiLine: true.*recordsKey"),
+        ('{"count":3,"items":[\n{"n":1},\n{"n":2},\n{"n', {}, "multiLine: true"),
+        ('{"n": 1,\n "m": 2}', {}, "multiLine: true"),
+        ('{"items": [{"n": 1}]}', {"recordsKey": "item"}, "no array under the key item"),
+        pytest.param(json.dumps({"m": dict.fromkeys(range(5000))}), {}, "declare it as a map", id="wide"),
         ('{"n": 1}\n{"n": 2}', {"multiLine": True}, "remove the option multiLine"),
         (('{"n": "' + "x" * 200 + "é" + "x" * 200 + '"}').encode("cp1252"), {}, "encoding"),
     ],
