@@ -181,6 +181,8 @@ def _unsent(task: Task, batch: Batch) -> list[str]:
 
 def _refuse_missing_header(task: Task, batch: Batch) -> None:
     """The gate's own reader has done this for each of its files."""
+    if not task.spec.sensitive and task.spec.schema_policy.on_new_column == "stop":
+        return
     expected = sources.Expected.of(task.spec, task.stored.schema if task.stored else ())
     if expected.is_no_header(batch.columns) and sources.is_foreign_csv(task.frame):
         raise expected.no_header("The batch's CSV file")
@@ -236,7 +238,8 @@ def _fit(task: Task, batch: Batch, optional: Collection[str]) -> Fit:
     empty = _open_places(task, bound)
     typed = types.without(bound, {place.key for place, _ in empty})
     fit = policy.new_table(typed, target) if stored is None else _fit_stored(task, typed, excluded, optional)
-    policy.defer(fit, empty, bound)
+    if empty:
+        policy.defer(fit, empty, bound)
     return fit
 
 

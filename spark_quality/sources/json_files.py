@@ -122,7 +122,7 @@ def _records(lines: DataFrame, reading: Reading) -> DataFrame:
     return (
         lines.selectExpr("file", "folders", "line", f"{array.is_whole} AS listed")
         .selectExpr("file", "folders", "listed", f"explode(IF(listed, {array.elements}, array(line))) AS line")
-        .selectExpr("file", "folders", "line", f"IF({is_record}, {marked}, '') AS text")
+        .selectExpr("file", "folders", "listed", "line", f"IF({is_record}, {marked}, '') AS text")
     )
 
 
@@ -132,10 +132,12 @@ def _learn(shape: Shape, records: DataFrame, reading: Reading) -> list[str]:
 
     is_object = matches("text", r"^\s*+\{")
     cases = [(f"octet_length(line) > {reading.most_bytes}", "NULL"), (is_object, _OUTLINE)]
-    objects = records.selectExpr("file", sql.first_case(cases, "''") + " AS outline")
-    outlines = objects.groupBy("outline").agg(expr("min(file)")).sortWithinPartitions("outline")
+    objects = records.selectExpr("file", "listed", sql.first_case(cases, "''") + " AS outline")
+    outlines = (
+        objects.groupBy("outline").agg(expr("min(file)"), expr("bool_and(listed)")).sortWithinPartitions("outline")
+    )
     unread = []
-    for outline, file in outlines.toLocalIterator():
+    for outline, file, listed in outlines.toLocalIterator():
         if outline is None:
             advice = f"It may be an array that is broken or cut short. {_WRAPPED}. "
             raise sizes.large_record(file, reading.most_bytes, advice)
@@ -146,7 +148,7 @@ def _learn(shape: Shape, records: DataFrame, reading: Reading) -> list[str]:
             is_sound = False
         except ValueError as error:
             extra = isinstance(error, json.JSONDecodeError) and error.msg == "Extra data" and outline[error.pos] == "{"
-            if reading.multi_line and extra:
+            if reading.multi_line and extra and not listed:
                 raise ConfigError(
                     f"{shown(file)} holds several JSON values: put each on one line, and remove the option multiLine"
                 ) from None

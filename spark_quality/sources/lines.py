@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from spark_quality import sql
@@ -98,9 +99,9 @@ class TextFiles:
                 raise SparkQualityError(f"{source} gives no file: Spark skips names that start with _ or a dot")
             if load(recursiveFileLookup="true").inputFiles():
                 raise ConfigError(f"{source} has files only in subfolders: set the option recursiveFileLookup: true")
-        listed = spark.read.format("binaryFile").options(**listing).load(list(places))
+        listed = partial(spark.read.format("binaryFile").options(**listing).load, list(places))
         is_json = source.file_format == "json"
-        self._at_once = sizes.documents_at_once(listed, load, options, whole=self._whole, is_json=is_json)
+        self._at_once = sizes.documents_at_once(self._raw, listed, load, options, whole=self._whole, is_json=is_json)
 
     def lines(self, files: Collection[str] | None = None) -> DataFrame:
         """The lines of the given files, or of all, in the columns file, position, line, readable and folders."""

@@ -38,19 +38,25 @@ def large_record(file: str, most: int, advice: str) -> ConfigError:
 
 
 def documents_at_once(
-    listed: DataFrame, lines: Callable[..., DataFrame], options: Options, *, whole: bool, is_json: bool
+    raw: DataFrame,
+    listed: Callable[[], DataFrame],
+    lines: Callable[..., DataFrame],
+    options: Options,
+    *,
+    whole: bool,
+    is_json: bool,
 ) -> int | None:
     """Refuse a document that is too large, and say how many of the others fit in memory together; None for all.
 
-    A document is a `whole` file, or else a line. `listed` is the files as `binaryFile`, and `lines` reads their text
-    with the options that it is given.
+    A document is a `whole` file, or else a line. `raw` is the files' text, `listed` reads them as `binaryFile`, and
+    `lines` reads their text again with the options that it is given.
     """
     most = options.count("maxDocumentMB", MOST_DOCUMENT_MB) * MB
-    unpacks = (whole or is_json) and any(re.search(_COMPRESSED, file) for file in listed.inputFiles())
-    total = plans.file_bytes(listed)
+    unpacks = (whole or is_json) and any(re.search(_COMPRESSED, file) for file in raw.inputFiles())
+    total = plans.file_bytes(raw)
     if total is not None and total * (_BEST_COMPRESSION if unpacks else 1) <= most:
         return None
-    sizes: dict[str, int] = dict(map(tuple, listed.selectExpr("_metadata.file_path", "length").collect()))
+    sizes: dict[str, int] = dict(map(tuple, listed().select("_metadata.file_path", "_metadata.file_size").collect()))
 
     def measured(files: list[str], ending: int, **more: str) -> dict[str, int]:
         """The bytes in those lines of each file that are within the limit. `ending` is what a line's end takes."""

@@ -28,11 +28,7 @@ def input_files(frame: DataFrame) -> list[str]:
 
 def file_bytes(files: DataFrame) -> int | None:
     """The size of the files that a reader has listed, which costs no job. Spark Connect does not tell."""
-    return (
-        None
-        if is_connect(files)
-        else int(str(files._jdf.queryExecution().analyzed().relation().location().sizeInBytes()))
-    )
+    return None if is_connect(files) else int(str(files._jdf.queryExecution().analyzed().stats().sizeInBytes()))
 
 
 def is_small(checkpointed: DataFrame) -> bool:

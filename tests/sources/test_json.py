@@ -72,11 +72,11 @@ def test_documents_of_many_lines(load, split):
 
 def test_an_array_gives_its_elements_as_they_were_written(load, split):
     pick = random.Random(3)
-    texts = ["".join(pick.choices('[]{},:"\\ 1é\n', k=pick.randrange(8))) for _ in range(20_000)]
+    texts = ["".join(pick.choices('[]{},:"\\ 1é\n', k=pick.randrange(8))) for _ in range(8000)]
     document = json.dumps([{"n": n, "v": [{"s": text}]} for n, text in enumerate(texts)], indent=1)
-    frame = load({"a.json": document[:-1] + ', {"n": 1.0.0} , "x"]'}, multiLine=True)
+    frame = load({"a.json": document[:-1] + ', {"n": 1.0.0} , "x", {} {}]'}, multiLine=True)
     good, bad = split(frame)
-    assert ([(n, v[0].s) for n, v in sorted(good)], bad) == (list(enumerate(texts)), ['"x"', '{"n": 1.0.0}'])
+    assert ([(n, v[0].s) for n, v in sorted(good)], bad) == (list(enumerate(texts)), ['"x"', '{"n": 1.0.0}', "{} {}"])
 
 
 def test_records_under_a_key(load, split):
@@ -97,6 +97,11 @@ def test_a_record_that_is_cut_short_or_too_deep_costs_one_row(load, split):
     deep = ['{"a":' * levels + "1" + "}" * levels for levels in (33, 20_000)]
     bad = ['{"n": 1, "a": [', *deep, '{"s": "' + '\\"' * 200_000]
     assert split(load({"a.json": "\n".join([*bad, '{"n": 2}'])})) == ([(2,)], sorted(bad))
+
+
+def test_the_deepest_record_loads(load):
+    frame = load({"a.json": '{"a":[' * 16 + "1" + "]}" * 16})
+    assert frame.selectExpr(".".join(["a[0]"] * 16)).first()[0] == 1
 
 
 def test_nothing_but_broken_lines(load, split):

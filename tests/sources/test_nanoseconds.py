@@ -11,6 +11,7 @@ import spark_quality as sq
 from spark_quality import sources
 from spark_quality.config.models import Source
 from spark_quality.runs.inputs import read_source
+from spark_quality.spark import footers
 from tests.support import gate_at, ids, stored
 
 pytestmark = pytest.mark.matrix("spark35", "connect")
@@ -43,6 +44,17 @@ def test_every_digit_arrives_at_any_depth_and_in_any_zone(spark, tmp_path):
     assert {(row.at, row.n) for row in rows if row.day == 2} == {("1970-01-01 00:00:00.000001", 7), (None, 7)}
     implied = "struct<at:timestamp_ntz,inner:struct<n:bigint,at:array<timestamp>>>"
     assert sources.implied_types(frame.schema).simpleString() == implied
+
+
+@pytest.mark.matrix("spark35")
+def test_a_footer_reads_the_same_on_spark_connect(spark, tmp_path):
+    kinds = [NAIVE, UTC, pa.timestamp("ms"), pa.timestamp("us", "UTC"), pa.date32(), pa.decimal128(5, 2), pa.bool_()]
+    kinds += [pa.int8(), pa.uint8(), pa.uint64(), pa.int64(), pa.float32(), pa.binary(), pa.large_string(), pa.null()]
+    kinds += [pa.map_(pa.string(), UTC), pa.list_(pa.struct({"at": NAIVE})), pa.duration("ns")]
+    save(tmp_path / "a.parquet", **{f"c{at}": pa.array([None], kind) for at, kind in enumerate(kinds)})
+    listed = spark.read.format("binaryFile").load(str(tmp_path))
+    ((_, ours),), ((_, sparks),) = footers._by_arrow(listed), footers._by_jvm(listed)
+    assert (ours.schema.simpleString(), ours.nanoseconds) == (sparks.schema.simpleString(), sparks.nanoseconds)
 
 
 def test_digits_beyond_microseconds_are_a_violation(spark, tmp_path):

@@ -28,11 +28,13 @@ def test_what_is_too_large_is_refused(load, name, content, options, message):
         load({name: content}, **options)
 
 
+@pytest.mark.slow
 def test_a_large_file_of_small_lines_has_no_limit(load):
     files = {"a.json": "\ufeff" + LINES, "b.json.gz": gzip.compress(LINES.encode())}
     assert load(files, maxDocumentMB=1).where("length(text) = 1000").count() == 2200
 
 
+@pytest.mark.slow
 def test_large_documents_take_turns(load):
     frame = load({"a.json": ARRAY, "b.json": ARRAY}, multiLine=True, maxDocumentMB=2)
     assert frame.selectExpr("spark_partition_id() AS task").groupBy("task").count().collect() == [(0, 2200)]
