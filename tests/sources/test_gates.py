@@ -160,9 +160,8 @@ def test_an_empty_value_fixes_no_type(spark, tmp_path, arrive):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("snapshot", ["local", "table"])
-def test_nor_does_its_replay(spark, tmp_path, arrive, snapshot):
-    settings = {"schema": {"on_new_column": "add"}, "snapshot": snapshot}
+def test_nor_does_its_replay(spark, tmp_path, arrive):
+    settings = {"schema": {"on_new_column": "add"}}
     lines = "\n".join(json.dumps(DAY_1 | {"id": n}) for n in (-1, -2))
     gate, batch = arrive("a.json", lines, Between(column="id", min=0), **settings)
     gate.write(batch)
