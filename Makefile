@@ -48,6 +48,9 @@ matrix-connect matrix-serverless matrix-cluster matrix-s3: matrix-%: .venv/.matr
 bench: .venv/.spark
 	$(BIN)/python benchmarks/write_overhead.py $(CASES)
 
+bench-limits: .venv/.spark
+	$(BIN)/python benchmarks/limits.py $(CASES)
+
 bench-peer: .venv-peer/.tools
 	.venv-peer/bin/python benchmarks/peer.py
 
@@ -60,6 +63,14 @@ chaos: .venv/.tools
 
 life: .venv/.tools
 	$(BIN)/pytest tests/life --steps $(or $(STEPS),2000) --seed $(or $(SEED),0) -s
+
+# Each target runs for FUZZ_SECONDS of CPU time, 600 by default.
+fuzz: .venv/.tools
+	$(BIN)/pytest tests/fuzz --verbose
+
+lowest: .venv-lowest/.tools
+	.venv-lowest/bin/python -m pip install --quiet --disable-pip-version-check $$(.venv-lowest/bin/python tests/lowest.py)
+	.venv-lowest/bin/python -m pytest -p tests.lowest
 
 soak: .venv/.tools
 	$(BIN)/python benchmarks/soak.py $(if $(BATCHES),--batches $(BATCHES))
@@ -82,6 +93,7 @@ $(BIN)/python:
 
 # Other Sparks and other tools pin their own versions, so each gets an environment of its own.
 PACKAGES_spark35 := --editable ".[test]" pyspark==3.5.7 delta-spark==3.3.3
+PACKAGES_lowest := --editable ".[spark,test]"
 PACKAGES_peer := pyspark==4.2.0 delta-spark==4.4.1 spark-expectations==2.10.1 jinja2 markdown pyyaml
 PACKAGES_dbt := dbt-duckdb 'dbt-core<1.12'
 PACKAGES_gx := great_expectations==1.25.0

@@ -31,7 +31,7 @@ class RowCounts:
 
 @dataclass(frozen=True)
 class RuleResult:
-    """A row rule counts rows. A batch rule counts the batch as one."""
+    """A row rule counts rows. A batch rule counts the batch as one, or with `group_by` its groups."""
 
     name: str
     check: str

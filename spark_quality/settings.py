@@ -14,8 +14,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from spark_quality.errors import ConfigError
 from spark_quality.sql.reading import unbalanced
+from spark_quality.sql.size import past_a_limit
 
 Place = tuple[str | int, ...]
+
+MOST_ERRORS = 200  # One error lists no more problems than these.
 
 _SCALAR_TYPES = (
     *("string", "boolean", "binary", "date", "timestamp", "timestamp_ntz", "float", "double"),
@@ -72,7 +75,7 @@ def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
 def problems_of(error: ValidationError, model: type[BaseModel]) -> list[Problem]:
     """Reword pydantic's errors. The new messages never repeat a value, which may have come from a secret."""
     problems = []
-    for item in error.errors():
+    for item in error.errors(include_url=False)[: MOST_ERRORS + 1]:
         place, message = item["loc"], item["msg"].removeprefix("Value error, ")
         if item["type"] == "extra_forbidden":
             owner = model
@@ -100,12 +103,14 @@ def _threshold(value: Any) -> str | int:
     typed = str(value).replace(" ", "")
     if re.fullmatch(r"\d+", typed):
         return int(typed)
-    if re.fullmatch(r"\d*\.?\d+%", typed) and Decimal(typed[:-1]) <= 100:
+    if re.fullmatch(r"(\d*\.)?\d+%", typed) and Decimal(typed[:-1]) <= 100:
         return typed
     raise ValueError(f"{value!r} is ambiguous or out of range: write a share such as 20%, or a whole count of rows")
 
 
 def _expression(value: str) -> str:
+    if fault := past_a_limit(value):
+        raise ValueError(fault)
     if not value.strip() or unbalanced(value):
         raise ValueError(
             "should be one SQL expression, with its quotes and parentheses closed "

@@ -6,7 +6,7 @@ import logging
 from dataclasses import replace
 from functools import partial
 
-from spark_quality.alerts import channels, messages
+from spark_quality.alerts import advice, channels, messages
 from spark_quality.alerts.outbox import OUTBOX, Parcel
 from spark_quality.config.models import GateSpec
 from spark_quality.report.wording import printable
@@ -29,7 +29,7 @@ def announce(spec: GateSpec, result: RunResult, stop_advice: str = "") -> None:
     for index, alert in enumerate(spec.alerts):
         label = printable(f"alerts[{index}] of gate {spec.name}, run {result.run_id}")
         try:
-            if message := messages.compose(alert, result, stop_advice):
+            if message := messages.compose(alert, result, advice.Advice(spec, result, stop_advice)):
                 parcel = Parcel(label, partial(channels.send, alert, message), urgent=result.status != "succeeded")
                 OUTBOX.put(alert.to or alert.webhook or id(alert.callback), parcel)
         except Exception as error:

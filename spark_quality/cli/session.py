@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from spark_quality import sql
 from spark_quality.cli import options
 from spark_quality.spark import local_spark
+from spark_quality.spark.errors import unless_spark_has_ended
 from spark_quality.spark.session import given
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ def spark_for(*gates: Gate, verbose: bool, writes: bool = False) -> Iterator[Spa
     spark = given()
     for name in _QUOTE_ROWS:
         logging.getLogger(name).disabled = True
+    if not verbose:
+        logging.root.addFilter(_is_not_from_py4j)  # It logs a trace for each call to a JVM that has ended.
     if spark:
         yield spark
         return
@@ -42,7 +45,8 @@ def spark_for(*gates: Gate, verbose: bool, writes: bool = False) -> Iterator[Spa
             _create_schemas(spark, spec)
         yield spark
     finally:
-        spark.stop()
+        with unless_spark_has_ended():
+            spark.stop()
 
 
 @contextmanager
@@ -51,6 +55,10 @@ def opened(file: Path, variables: list[str] | None, verbose: bool) -> Iterator[t
     gate = options.load_gate(file, variables, needs=("target",))
     with spark_for(gate, verbose=verbose) as spark:
         yield gate, spark
+
+
+def _is_not_from_py4j(record: logging.LogRecord) -> bool:
+    return "py4j" not in Path(record.pathname).parts
 
 
 def _own_tables(spec: GateSpec) -> list[Address]:

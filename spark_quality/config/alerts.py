@@ -100,6 +100,9 @@ def apprise_for(url: SecretStr) -> Iterator[Apprise]:
                 "Apprise cannot use this URL: its service is unknown, needs another package, or lacks a part. "
                 "For a plain HTTP endpoint, use webhook"
             )
+        if "overflow=" not in url.get_secret_value().lower():  # By default a service gets more than it takes.
+            for service in sender:
+                service.overflow_mode = apprise.OverflowMode.TRUNCATE
         _filter_logs()  # The service may have imported a client.
         yield sender
     finally:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from spark_quality.config import document, variables
 from spark_quality.config.document import Document
+from spark_quality.config.limits import MOST_BASES, Extent
 from spark_quality.config.models import absolute
 from spark_quality.errors import ConfigError
 from spark_quality.rules.base import CHECKS, Rule
@@ -18,24 +20,44 @@ _ADDRESS_KEYS = {"path", "table", "sql", "kafka"}
 _TABLES = ("source", "target", "quarantine", "flagged", "runs")
 
 
-def resolve(own: Document, folder: Path, values: Mapping[str, str], chain: tuple[Path, ...] = ()) -> Document:
+def resolve(
+    own: Document, folder: Path, values: Mapping[str, str], chain: tuple[Path, ...] = (), extent: Extent | None = None
+) -> Document:
     """Merge a document with the files that it extends. Each path starts at the folder of the file that holds it."""
-    problems: list[Problem] = []
-    names = variables.fill(own.data.pop("extends", None) or [], values, problems, ("extends",))
-    where = own.line_of(("extends",)) or "extends"
-    if problems:
-        raise ConfigError(f"{where}: {problems[0]}")
-    _anchor_paths(own.data, folder, values)
-    merged = Document()
-    for name in names if isinstance(names, list) else [names]:
-        path = folder / str(name)
-        if path.resolve() in chain:
-            raise ConfigError(f"{where}: extends: {name} extends this file in turn")
-        if not path.is_file():
-            raise ConfigError(f"{where}: extends: there is no file {path}")
-        _overlay(merged, resolve(document.read(path), path.parent, values, (*chain, path.resolve())))
-    _overlay(merged, own)
-    return merged
+    return _Bases(values, extent or Extent()).under(own, folder, chain)
+
+
+@dataclass
+class _Bases:
+    values: Mapping[str, str]
+    extent: Extent
+    named: int = 0
+    resolved: dict[tuple[Path, str], Document] = field(default_factory=dict)
+
+    def under(self, own: Document, folder: Path, chain: tuple[Path, ...]) -> Document:
+        own.shown = variables.shown(own.data, self.values)
+        problems: list[Problem] = []
+        names = variables.fill(own.data.pop("extends", None) or [], self.values, problems, ("extends",))
+        names = names if isinstance(names, list) else [names]
+        where = own.line_of(("extends",)) or "extends"
+        if problems:
+            raise ConfigError(f"{where}: {problems[0]}")
+        self.named += len(names)
+        if self.named > MOST_BASES:
+            raise ConfigError(f"{where}: extends: the limit is {MOST_BASES} bases, with those that the bases name")
+        _anchor_paths(own.data, folder, self.values)
+        merged = Document()
+        for name in names:
+            path = folder / str(name)
+            if not os.path.isfile(path):
+                raise ConfigError(f"{where}: extends: there is no file {path}")
+            if path.resolve() in chain:
+                raise ConfigError(f"{where}: extends: {name} extends this file in turn")
+            if (key := (path.resolve(), os.path.abspath(path.parent))) not in self.resolved:
+                self.resolved[key] = self.under(document.read(path, self.extent), path.parent, (*chain, key[0]))
+            _overlay(merged, self.resolved[key], self.values)
+        _overlay(merged, own, self.values)
+        return merged
 
 
 def _anchor_paths(data: dict[str, Any], folder: Path, values: Mapping[str, str]) -> None:
@@ -54,22 +76,39 @@ def _anchor_paths(data: dict[str, Any], folder: Path, values: Mapping[str, str])
                 block["path"] = absolute(path, str(folder)).replace("${", "$${")
 
 
-def _overlay(base: Document, top: Document) -> None:
-    base.errors += top.errors
-    if top.data.get("rules", ()) is None:  # `rules` is null when all of its entries are commented out.
-        del top.data["rules"]
-    joins_rules = isinstance(base.data.get("rules"), list) and isinstance(top.data.get("rules"), list)
+def _overlay(base: Document, top: Document, values: Mapping[str, str]) -> None:
+    """`top` and the parts that `base` shares with other documents stay as they are."""
+    base.errors = list(dict.fromkeys((*base.errors, *top.errors)))
+    base.shown |= {name: shown and base.shown.get(name, True) for name, shown in top.shown.items()}
+    data = dict(top.data)
+    if data.get("rules", ()) is None:  # `rules` is null when all of its entries are commented out.
+        del data["rules"]
+    names = [variables.fill(part["name"], values, []) for part in (base.data, data) if "name" in part]
+    if names[1:] and names[0] != names[1]:  # Another gate's past is not this gate's.
+        base.data.pop("formerly", None)
+    base.inherited = _joined(base.inherited, top.inherited)
+    if base.data.get("sensitive") and data.get("sensitive") is not None:
+        base.inherited = _joined(base.inherited, base.data["sensitive"])
+        data["sensitive"] = _joined(data["sensitive"], base.data["sensitive"])
     moved: dict[Place, int] = {}
-    if joins_rules:
-        rules = base.data["rules"]
+    if isinstance(base.data.get("rules"), list) and isinstance(data.get("rules"), list):
+        rules = base.data["rules"] = list(base.data["rules"])
         inherited = {_name_of(rule): index for index, rule in enumerate(rules)}
-        for index, rule in enumerate(top.data.pop("rules")):
-            slot = moved["rules", index] = inherited.pop(_name_of(rule), len(rules))
+        shared = {id(rule): index for index, rule in enumerate(rules)}  # A base can be reached by several ways.
+        for index, rule in enumerate(data.pop("rules")):
+            slot = moved["rules", index] = shared.get(id(rule), inherited.pop(_name_of(rule), len(rules)))
             rules[slot : slot + 1] = [rule]
-            base.lines = {place: line for place, line in base.lines.items() if place[:2] != ("rules", slot)}
-    base.data = _merged(base.data, top.data)
+        taken = {("rules", slot) for slot in moved.values()}
+        base.lines = {place: line for place, line in base.lines.items() if place[:2] not in taken}
+    base.data = _merged(base.data, data)
     for place, line in top.lines.items():
         base.lines[("rules", moved[place[:2]], *place[2:]) if place[:2] in moved else place] = line
+
+
+def _joined(*parts: Any) -> list[Any]:
+    """The entries of lists or single values that have not been checked yet, each once."""
+    entries = (entry for part in parts for entry in (part if isinstance(part, list) else [part]))
+    return list({repr(entry): entry for entry in entries}.values())
 
 
 def _merged(base: Any, top: Any, place: Place = ()) -> Any:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
-from itertools import permutations
+from itertools import islice, permutations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,18 +14,22 @@ from pydantic import ValidationError
 
 from spark_quality.config import alerts, document, extends, fingerprint
 from spark_quality.config.document import Document
-from spark_quality.config.models import GateSpec
+from spark_quality.config.limits import MOST_RULES, Extent
+from spark_quality.config.models import GateSpec, Origin
 from spark_quality.config.variables import fill
 from spark_quality.contracts import gates
 from spark_quality.contracts.translation import Translation, built
 from spark_quality.errors import ConfigError
 from spark_quality.redaction import without_credentials
 from spark_quality.rules.base import CHECKS, Rule
-from spark_quality.settings import InvalidSettings, Place, Problem, as_text, nearest, problems_of
+from spark_quality.settings import MOST_ERRORS, InvalidSettings, Place, Problem, as_text, nearest, problems_of
 from spark_quality.sql.reading import syntax_error
+from spark_quality.sql.size import past_a_limit
 
 if TYPE_CHECKING:
     from spark_quality.contracts.standard import Contract
+
+log = logging.getLogger("spark_quality")
 
 Variables = Mapping[str, Any] | None
 Numbered = list[tuple[int, Rule]]  # Each rule with the place of its entry.
@@ -36,22 +41,25 @@ def from_file(path: str | os.PathLike[str], variables: Variables = None, *, thor
     `thorough` also looks for what a run leaves to Spark or to the caller: SQL syntax and unknown references.
     """
     file = Path(path)
-    values = _as_texts(variables)
-    merged = extends.resolve(document.read(file), file.parent, values, (file.resolve(),))
-    return build(merged, values, thorough=thorough)
+    values, extent = _as_texts(variables), Extent()
+    merged = extends.resolve(document.read(file, extent), file.parent, values, (file.resolve(),), extent)
+    spec = build(merged, values, thorough=thorough)
+    shown = {name: value for name, value in values.items() if merged.shown.get(name)}
+    spec._origin = Origin(str(file.absolute()), shown, tuple(name for name in merged.shown if name not in shown))
+    return spec
 
 
 def from_dict(data: Mapping[str, Any], variables: Variables = None) -> GateSpec:
     if not isinstance(data, Mapping):
         raise ConfigError(f"A gate is a mapping with keys such as name, target and rules, not {type(data).__name__}.")
-    values = _as_texts(variables)
-    return build(extends.resolve(Document(_copied(data)), Path(), values), values)
+    values, extent = _as_texts(variables), Extent()
+    return build(extends.resolve(Document(extent.copied(data)), Path(), values, extent=extent), values)
 
 
 def read_contract(path: str | Path) -> Contract:
     from spark_quality.contracts import standard
 
-    if not Path(path).is_file():
+    if not os.path.isfile(path):
         raise ConfigError(f"there is no file {without_credentials(str(path))}; a contract is read from a local file")
     found = document.read(Path(path))
     if found.errors:
@@ -61,12 +69,6 @@ def read_contract(path: str | Path) -> Contract:
 
 def _as_texts(variables: Variables) -> dict[str, str]:
     return {name: str(as_text(value)) for name, value in (variables or {}).items()}
-
-
-def _copied(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _copied(item) for key, item in value.items()}
-    return [_copied(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def build(source: Document, variables: Mapping[str, str], *, thorough: bool = False) -> GateSpec:
@@ -84,27 +86,44 @@ def build(source: Document, variables: Mapping[str, str], *, thorough: bool = Fa
         problems.append(Problem(("rules",), "should be a list, with a dash before each rule"))
         entries = []
     single = [(index, one) for index, entry in enumerate(entries) for one in _per_column(entry)]
+    monitors = data["monitors"] if isinstance(data.get("monitors"), list) else ()
+    _refuse_too_many(source, len(single) + len(monitors) + len(added.rules if added else ()))
+    if len(single) > len(entries):  # The rules of one entry each repeat its keys.
+        Extent().copied([entry for _, entry in single])
     rules = [(index, rule) for index, entry in single if (rule := _rule(entry, ("rules", index), problems))]
     problems += _repeated_names(rules)
     is_whole = is_whole and len(rules) == len(single)  # A rule with an error has no name yet.
     own = {rule.name.lower() for _, rule in rules}
     contracted = [built(entry) for entry in added.rules if entry["name"].lower() not in own] if added else []
     if thorough:
-        problems += [*_sql_problems(data), *_unknown_references(data, rules)]
+        problems += [*_sql_problems(data), *islice(_unknown_references(data, rules), MOST_ERRORS)]
     try:
-        spec = GateSpec.model_validate({**data, "rules": [*(rule for _, rule in rules), *contracted]})
+        inherited = {str(as_text(name)) for name in fill(source.inherited, variables, [])}
+        settings = {**data, "rules": [*(rule for _, rule in rules), *contracted]}
+        spec = GateSpec.model_validate(settings, context={"inherited": inherited})
         problems += [*_shared_addresses(spec), *_excluded_keys(spec)]
         if is_whole:
-            problems += alerts.unknown_rules(spec.alerts, _rule_names(spec))
+            problems += islice(alerts.unknown_rules(spec.alerts, _rule_names(spec)), MOST_ERRORS)
     except ValidationError as error:
         problems += problems_of(error, GateSpec)
-    problems = unset + [item for item in dict.fromkeys(problems) if item.place not in {gap.place for gap in unset}]
+    gaps = {gap.place for gap in unset}
+    problems = unset + [item for item in dict.fromkeys(problems) if item.place not in gaps]
     if problems or source.errors:
         lines = [f"{line}: {item}" if (line := source.line_of(item.place)) else str(item) for item in problems]
-        raise ConfigError("\n".join(sorted([*source.errors, *lines], key=_line_number)))
+        lines = sorted([*source.errors, *lines], key=_line_number)
+        raise ConfigError("\n".join([*lines[:MOST_ERRORS], *["There are more errors."] * (len(lines) > MOST_ERRORS)]))
+    for monitor in spec.monitors:
+        if reason := spec.reason_to_skip(monitor):
+            log.warning("Gate %s skips the monitor %s: %s", spec.name, monitor.name, reason)
     spec._fingerprint = fingerprint.of_rules(spec, raw, [raw["rules"][index] for index, _ in rules])
     spec._variables = fingerprint.of_variables(variables, source.data, data)
     return spec
+
+
+def _refuse_too_many(source: Document, rules: int) -> None:
+    if rules > MOST_RULES:
+        where = f"{line}: " if (line := source.line_of(("rules",))) else ""
+        raise ConfigError(f"{where}rules: the gate has {rules:,} rules and monitors, and the limit is {MOST_RULES:,}")
 
 
 def _contract(given: Any, data: Mapping[str, Any], problems: list[Problem]) -> Translation | None:
@@ -122,7 +141,7 @@ def _contract(given: Any, data: Mapping[str, Any], problems: list[Problem]) -> T
 
 def _line_number(message: str) -> tuple[str, int]:
     file, _, line = message.partition(": ")[0].rpartition(":")
-    return (file, int(line)) if line.isdigit() else ("", 0)
+    return (file, int(line)) if re.fullmatch(r"[0-9]{1,9}", line) else ("", 0)
 
 
 def _per_column(entry: Any) -> list[Any]:
@@ -200,7 +219,7 @@ def _sql_problems(value: Any, place: Place = ()) -> Iterator[Problem]:
     items: Any = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, item in items:
         if key in ("expr", "where", "reference_where", "replace_where", "delete_when") and isinstance(item, str):
-            if fault := syntax_error(item):
+            if not past_a_limit(item) and (fault := syntax_error(item)):
                 yield Problem((*place, key), fault)
         else:
             yield from _sql_problems(item, (*place, key))

@@ -6,6 +6,8 @@ import datetime
 import os
 import re
 import zoneinfo
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, ValidationInfo, field_validator, model_validator
@@ -19,7 +21,6 @@ from spark_quality.monitors.settings import Monitor
 from spark_quality.rules.base import FLAGGING, RowRule
 from spark_quality.settings import Name, Names, Settings, Sql, Text, Threshold, TypeName, nearest
 from spark_quality.sql import time_formats
-from spark_quality.sql.reading import column_paths
 
 _FORMATS = {"csv": "csv", "tsv": "csv", "json": "json", "jsonl": "json", "ndjson": "json", "parquet": "parquet"}
 _NUMBER_TYPE = r" *(?:decimal|float|double|(?:tiny|small|big)?int|byte|short|long)"
@@ -179,6 +180,15 @@ class SchemaPolicy(Settings):
     renames: dict[Name, Name] = Field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Origin:
+    """What a command needs to load a gate again. Gates are equal wherever they came from."""
+
+    file: str | None = field(default=None, compare=False)
+    variables: dict[str, str] = field(default_factory=dict, compare=False)
+    secrets: tuple[str, ...] = field(default=(), compare=False)  # The names of the variables that are left out.
+
+
 class GateSpec(Settings):
     name: Name
     formerly: Names = ()
@@ -203,6 +213,7 @@ class GateSpec(Settings):
     # Set by the loader: digests of what judges rows, and of the variables that were filled in.
     _fingerprint: str = ""
     _variables: str = ""
+    _origin: Origin = Origin()
 
     @field_validator("monitors", mode="before")
     @classmethod
@@ -222,17 +233,14 @@ class GateSpec(Settings):
         return name
 
     @model_validator(mode="after")
-    def _monitors_fit(self) -> GateSpec:
+    def _monitors_fit(self, info: ValidationInfo) -> GateSpec:
+        """A monitor on a column that the gate itself lists is refused. On any other sensitive one it is skipped."""
+        own = redaction.Sensitive(set(self.sensitive) - set((info.context or {}).get("inherited", ())), {}, {})
         rules = [rule.name for rule in self.rules if isinstance(rule, RowRule)]
         taken = {rule.name.lower() for rule in self.rules}
         for monitor in self.monitors:
-            shown = [monitor.column, *(".".join(path) for path in column_paths(monitor.expr or ""))]
-            shown = [
-                *monitor.segment_by,
-                *(shown if monitor.metric != "auto" and METRICS[monitor.metric].shows_values else ()),
-            ]
-            if hidden := [name for name in shown if name and self.is_sensitive(name)]:
-                raise ValueError(f"monitors: {hidden[0]} is sensitive, and {monitor.name} would store its values")
+            if shown := _shown_by(monitor, own):
+                raise ValueError(f"monitors: {shown} is sensitive, and {monitor.name} would store its values")
             if monitor.rule and monitor.rule not in (*rules, "malformed_record") and not monitor.rule.endswith("_type"):
                 raise ValueError(f"monitors: no row rule is named {monitor.rule!r}. {nearest(monitor.rule, rules)}")
             if not monitor.is_a_pattern and monitor.name.lower() in taken:
@@ -255,13 +263,31 @@ class GateSpec(Settings):
         can_flag = any(rule.action in FLAGGING for rule in self.rules)
         return (self.target.flag_column if self.target else "_dq_flags") if can_flag else None
 
+    @cached_property
+    def _masked(self) -> redaction.Sensitive:
+        computed = {name: column.expr for name, column in self.schema_policy.columns.items() if column.expr}
+        return redaction.Sensitive(self.sensitive, self.schema_policy.renames, computed)
+
     def is_sensitive(self, label: str) -> bool:
         """Whether the values of a column or path are masked."""
-        computed = {name: column.expr for name, column in self.schema_policy.columns.items() if column.expr}
-        return redaction.is_sensitive(label, self.sensitive, self.schema_policy.renames, computed)
+        return label in self._masked
+
+    def reason_to_skip(self, monitor: Monitor) -> str | None:
+        """Why a monitor must not run, if its points would give sensitive values away."""
+        shown = _shown_by(monitor, self._masked, ("freshness",))
+        return shown and f"{shown} is sensitive, and the monitor would store its values"
 
     def side_table(self, role: Literal["quarantine", "flagged", "runs"]) -> Address | None:
         if role == "flagged" and self.flagged is None and role in self.model_fields_set:
             return None
         given: Address | None = getattr(self, role)
         return given or (self.target and self.target.beside(f"_{role}"))
+
+
+def _shown_by(monitor: Monitor, sensitive: redaction.Sensitive, more_metrics: tuple[str, ...] = ()) -> str | None:
+    """The first sensitive column or expression whose values are in the monitor's segments or figures."""
+    shows = monitor.metric in more_metrics or (monitor.metric != "auto" and METRICS[monitor.metric].shows_values)
+    if shows and monitor.expr and sensitive.read_by(monitor.expr):
+        return " ".join(monitor.expr.split())
+    names = (*monitor.segment_by, monitor.column if shows else None)
+    return next((name for name in names if name and name in sensitive), None)

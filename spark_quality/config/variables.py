@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from spark_quality.redaction import without_credentials
 from spark_quality.settings import Place, Problem
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?P<env>env:)?(?P<name>[\w.-]+?)(?::-(?P<default>[^}]*))?\}")
+_SECRET_KEYS = frozenset(("alerts", "options", "properties"))
+_SECRET_NAME = re.compile(r"pass|pwd|secret|token|cred|auth|key|salt|(?<![a-z])(sas|sig(nature)?)(?![a-z])", re.I)
 
 
 def fill(value: Any, variables: Mapping[str, str], problems: list[Problem], place: Place = ()) -> Any:
@@ -31,4 +34,31 @@ def fill(value: Any, variables: Mapping[str, str], problems: list[Problem], plac
             return match[0]
         return str(found)
 
-    return _VARIABLE.sub(lookup, value)
+    end = value.rfind("}") + 1  # No variable ends later, and a search for one there would take quadratic time.
+    return _VARIABLE.sub(lookup, value[:end]) + value[end:].replace("$${", "${")
+
+
+def shown(data: Mapping[str, Any], variables: Mapping[str, str]) -> dict[str, bool]:
+    """The given variables that the settings use, and whether each may stand in a message, as no secret may."""
+    found: dict[str, bool] = {}
+    for place, text in _texts(data, ()) if variables else ():
+        used = _VARIABLE.finditer(text[: text.rfind("}") + 1])
+        if names := [match["name"] for match in used if match["name"] in variables and not match["env"]]:
+            filled = fill(text, variables, [])
+            bare = without_credentials(filled)
+            for name in dict.fromkeys(names):
+                value = variables[name]
+                is_secret = _SECRET_NAME.search(name) or _SECRET_KEYS.intersection(place) or "?" in _url_in(value)
+                found[name] = found.get(name, True) and not is_secret and bare.count(value) == filled.count(value)
+    return found
+
+
+def _url_in(value: str) -> str:
+    return value.partition("://")[2]
+
+
+def _texts(value: Any, place: Place) -> Iterator[tuple[Place, str]]:
+    if isinstance(value, str):
+        yield place, value
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield from _texts(item, (*place, key))

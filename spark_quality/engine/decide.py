@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+from spark_quality.report.wording import counted
 from spark_quality.results import RowCounts, RuleResult
+from spark_quality.rules.base import BLOCKING
 
 if TYPE_CHECKING:
     from spark_quality.config.models import GateSpec
     from spark_quality.engine.batch_rules import BatchCheck
     from spark_quality.engine.checks import Check
+
+_MOST_CAUSES = 3
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,17 @@ def decide(spec: GateSpec, checks: Sequence[Check], batch_checks: Sequence[Batch
     turned_away = rows.quarantined + rows.dropped
     if _exceeds(turned_away, rows.input, spec.stop_above, judges_shares=rows.input >= spec.stop_min_rows):
         share = _part(turned_away, rows.input)
-        stops.append(Stop(f"{share} would be quarantined or dropped, and stop_above is {spec.stop_above}"))
+        said = f"{share} would be quarantined or dropped, and stop_above is {spec.stop_above}"
+        stops.append(Stop(said + _main_causes(checks, measured)))
     return Verdict(results, stops)
+
+
+def _main_causes(checks: Sequence[Check], measured: Measured) -> str:
+    """The rules that turned most rows away. A rule that cannot be computed quarantines, whatever its action."""
+    tallies = ((check, measured.tallies[check.name]) for check in checks)
+    counts = Counter({check.name: own.failed if check.action in BLOCKING else own.faulty for check, own in tallies})
+    named = [f"{name} ({counted(count, 'row')})" for name, count in counts.most_common(_MOST_CAUSES) if count]
+    return f"; most of them broke {', '.join(named)}" if named else ""
 
 
 def _row_result(check: Check, tally: Tally, rows: int) -> RuleResult:
@@ -87,9 +101,11 @@ def _batch_result(batch_check: BatchCheck, measured: Measured) -> RuleResult:
     sentence = rule._message()
     if batch_check.skipped:
         return RuleResult(rule.name, rule.check, rule.action, "skipped", message=sentence, reason=batch_check.skipped)
-    if fault := rule._fault(measured.batch_values[rule.name]):
-        return RuleResult(rule.name, rule.check, rule.action, "failed", 1, 1, f"{sentence}; {fault}")
-    return RuleResult(rule.name, rule.check, rule.action, "passed", 1, 0, sentence)
+    values = measured.batch_values[rule.name]
+    judged, failed = rule._counted(values)
+    if fault := rule._fault(values):
+        return RuleResult(rule.name, rule.check, rule.action, "failed", judged, failed, f"{sentence}; {fault}")
+    return RuleResult(rule.name, rule.check, rule.action, "passed", judged, 0, sentence)
 
 
 def _exceeds(count: int, among: int, limit: str | int | None, *, judges_shares: bool) -> bool:

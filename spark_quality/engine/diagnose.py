@@ -11,7 +11,7 @@ from spark_quality.engine.measure import measure
 from spark_quality.engine.plan import build
 from spark_quality.engine.task import Task
 from spark_quality.errors import SparkQualityError
-from spark_quality.spark.errors import safe_message
+from spark_quality.spark.errors import safe_message, spark_has_ended
 
 
 @contextmanager
@@ -27,7 +27,9 @@ def naming_the_cause(task: Task) -> Iterator[None]:
 
 def _runtime_error(task: Task, error: Exception) -> SparkQualityError:
     where = "the rules"
-    if failure(task, (), _executed) is None:
+    if (bare := failure(task, (), _executed)) and spark_has_ended(bare):
+        where = "the run"
+    elif bare is None:
         where = f"rule {rule.name}" if (rule := culprit(task, _executed)) else "the run"
     else:
         unconverted = replace(task, converts=False, for_target=False)

@@ -91,6 +91,7 @@ def _gather(spark: SparkSession, spec: GateSpec, last: int, run_id: str | None =
         backlog=_backlog_query(views.stored_rows(spark, spec, "quarantine"), moment),
     )
     periods = _descending(found["periods"], "period")
+    hidden = {monitor.name for monitor in spec.monitors if spec.reason_to_skip(monitor)}
     history = History(
         gate=spec.name,
         target=str(spec.target),
@@ -101,7 +102,7 @@ def _gather(spark: SparkSession, spec: GateSpec, last: int, run_id: str | None =
         rules=_trends([row["period"] for row in periods], found["counts"], found["sources"]),
         rule_changes=tuple(_built(RuleChange, row) for row in _descending(found["rule_changes"], "at")),
         schema_changes=tuple(_built(SchemaChange, row) for row in _descending(found["schema_changes"], "first")),
-        monitors=_monitors(found["monitors"]),
+        monitors=_monitors([row for row in found["monitors"] if row["name"] not in hidden]),
         backlog=_backlog(found["backlog"]),
     )
     return history, found["head"]

@@ -81,6 +81,8 @@ class _Reader:
     def __init__(self, spec: GateSpec, plan: Plan, monitor: Monitor) -> None:
         self.spec, self.plan, self.monitor = spec, plan, monitor
         self.metric = METRICS[monitor.metric]
+        if reason := spec.reason_to_skip(monitor):
+            raise Unmeasured(reason)
 
     def _refused(self, reason: str) -> ConfigError:
         return ConfigError(f"Monitor {self.monitor.name}: {reason}")

@@ -28,7 +28,7 @@ def as_html(result: RunResult) -> str:
         _tag("div", counts, "display:flex;flex-wrap:wrap;gap:8px 28px;margin:12px 0"),
         _listed("Stop reasons", result.stop_reasons),
         _listed("Anomalies", wording.anomalies(result)),
-        _listed("Left in quarantine" if result.kind == "replay" else "Notes", result.notes),
+        _listed(wording.notes_title(result), result.notes),
         _listed("Schema drift", map(wording.drift_sentence, result.drift)),
         _rules(result) if result.rules else "",
     ]

@@ -51,7 +51,7 @@ def _sections(result: RunResult) -> Iterator[RenderableType]:
     if anomalies := wording.anomalies(result):
         yield from _listed("Anomalies", anomalies, "yellow")
     if result.notes:
-        yield from _listed("Left in quarantine" if result.kind == "replay" else "Notes", result.notes, "yellow")
+        yield from _listed(wording.notes_title(result), result.notes, "yellow")
     if result.drift:
         yield from _listed("Schema drift", map(wording.drift_sentence, result.drift), "yellow")
     if result.rules:

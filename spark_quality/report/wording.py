@@ -13,6 +13,7 @@ Tone = Literal["good", "caution", "bad", "quiet"]
 
 _WORST_FIRST = ("stop", "quarantine", "drop", "flag_and_quarantine", "flag", "warn")
 _STATUSES = ("failed", "skipped", "passed")
+BATCH_CHECKS = ("row_count", "aggregate", "freshness", "no_gaps", "reconcile", "query", "has_columns")
 
 
 class RowLine(NamedTuple):
@@ -114,14 +115,19 @@ def run_status(run: Run) -> str:
     return run.status if run.kind == "write" else f"{run.kind} {run.status}"
 
 
-def worsening_sentence(change: Worsening) -> str:
+def worsening_sentence(change: Worsening, rule: RuleResult | None = None) -> str:
+    judged = "rows" if rule is None or counts_rows(rule) else "groups" if rule.evaluated > 1 else "batches"
     before, now = (share(count.failed, count.evaluated) for count in (change.before, change.now))
-    return f"{now} of the rows broke it in the last three runs, up from {before}"
+    return f"{now} of the {judged} broke it in the last three runs, up from {before}"
 
 
 def rule_change_sentence(added: Sequence[str], removed: Sequence[str]) -> str:
     parts = [f"{verb} {', '.join(names)}" for verb, names in (("added", added), ("removed", removed)) if names]
     return "; ".join(parts) or "a setting of a rule or of the schema changed"
+
+
+def notes_title(result: RunResult) -> str:
+    return "Left in quarantine" if result.kind == "replay" else "Notes"
 
 
 def anomalies(result: RunResult) -> list[str]:
@@ -158,11 +164,17 @@ def _rule_line(rule: RuleResult) -> RuleLine:
         tone: Tone = "good" if rule.status == "passed" else "bad" if rule.action == "stop" else "caution"
         return RuleLine(rule.status, rule.name, rule.action, "", "", rule.message, tone)
     if rule.status == "passed":
-        return RuleLine(rule.status, rule.name, rule.action, "0", "", "", "good")
+        return RuleLine(rule.status, rule.name, rule.action, "0" if counts_rows(rule) else "", "", "", "good")
     note = ": ".join(filter(None, (rule.message, rule.reason)))
     tone = "bad" if rule.action == "stop" else "caution"
-    portion = share(rule.failed, rule.evaluated)
-    return RuleLine(rule.status, rule.name, rule.action, f"{rule.failed:,}", portion, note, tone)
+    failed, portion = f"{rule.failed:,}", share(rule.failed, rule.evaluated)
+    if not counts_rows(rule):  # The note has the figure of a rule that judged the batch as one.
+        failed, portion = (f"{failed} of {rule.evaluated:,} groups", portion) if rule.evaluated > 1 else ("", "")
+    return RuleLine(rule.status, rule.name, rule.action, failed, portion, note, tone)
+
+
+def counts_rows(rule: RuleResult) -> bool:
+    return rule.check not in (*BATCH_CHECKS, "monitor")
 
 
 def shortened(text: str, longest: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from pyspark.sql.types import DataType, StructType
 
     from spark_quality.sql.fields import Field
+
+log = logging.getLogger("spark_quality")
 
 Action = Literal["warn", "flag", "flag_and_quarantine", "drop", "quarantine", "stop"]
 ACTIONS: tuple[Action, ...] = get_args(Action)  # A row takes the last of the actions that it earns.
@@ -134,6 +137,13 @@ class Rule(Settings):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "check" in vars(cls):
+            if cls.check in CHECKS and CHECKS[cls.check].__module__.startswith("spark_quality."):
+                log.warning(
+                    "The class %s replaces the built-in check %r in every gate that this process loads from now on. "
+                    "Give it a check of its own, unless that is meant.",
+                    cls.__name__,
+                    cls.check,
+                )
             CHECKS[cls.check] = cls
 
     def _default_name(self) -> str:
@@ -206,3 +216,7 @@ class BatchRule(Rule):
     @abstractmethod
     def _fault(self, measured: Mapping[str, Any]) -> str | None:
         """What is wrong with the batch, if anything."""
+
+    def _counted(self, measured: Mapping[str, Any]) -> tuple[int, int]:
+        """How many were judged and how many failed: the batch as one, or else its groups."""
+        return 1, int(bool(self._fault(measured)))

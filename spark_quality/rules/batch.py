@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from pydantic import Field, model_validator
 
 from spark_quality import sql
+from spark_quality.report.wording import counted
 from spark_quality.rules import durations, literals, times
 from spark_quality.rules.base import BatchRule, BatchScope, Probe, Unfit
 from spark_quality.rules.bounds import NEEDS_A_BOUND, Bounds, CountBounds, Scalar
@@ -39,8 +40,13 @@ class Grouped(BatchRule):
         if not measured["failed"]:
             return None
         if self.group_by:  # A group's key is row data, so the message leaves it out.
-            return f"{measured['failed']:,} of {measured['judged']:,} groups broke it"
+            return f"{measured['failed']:,} of {counted(measured['judged'], 'group')} broke it"
         return self._finding(measured) if measured["known"] else "there is no data"
+
+    def _counted(self, measured: Mapping[str, Any]) -> tuple[int, int]:
+        if self.group_by and measured["judged"]:
+            return measured["judged"], measured["failed"]
+        return super()._counted(measured)
 
     def _finding(self, measured: Mapping[str, Any]) -> str:
         figure = measured.get("figure")
@@ -214,10 +220,12 @@ class Freshness(_OnTimes):
         return f"{value} >= {times.edge(scope, scope.single(self.column).dtype, '-', self.max_age)}"
 
     def _figure(self, scope: BatchScope, value: str) -> str:
+        if scope.is_sensitive(self.column):  # The age gives one row's value away.
+            return "CAST(NULL AS INT)"
         return f"unix_seconds({sql.timestamp(scope.clock())}) - unix_seconds(CAST({value} AS TIMESTAMP))"
 
     def _finding(self, measured: Mapping[str, Any]) -> str:
-        return f"it is {durations.rounded(measured['figure'])} old"
+        return "it is older" if measured["figure"] is None else f"it is {durations.rounded(measured['figure'])} old"
 
     def _sentence(self) -> str:
         return f"the newest {self.column}{self._scope_words()} must be at most {self.max_age} old"

@@ -16,7 +16,7 @@ from spark_quality.runs import events
 from spark_quality.runs.attempt import Attempt
 from spark_quality.runs.kinds import Kind, Request
 from spark_quality.spark.capabilities import has_session_marker
-from spark_quality.spark.errors import safe_message
+from spark_quality.spark.errors import safe_message, spark_has_ended
 
 log = logging.getLogger("spark_quality")
 
@@ -24,7 +24,8 @@ log = logging.getLogger("spark_quality")
 def retold(attempt: Attempt, error: Exception) -> Exception:
     """The error for the caller. A run that writes hides Spark's own, and says what to do next."""
     if isinstance(error, SparkQualityError) or not attempt.kind.commits:
-        return error
+        is_raw = spark_has_ended(error) and not isinstance(error, SparkQualityError)
+        return SparkQualityError(f"{safe_message(error)}.") if is_raw else error
     remedy = "Retry with the same run id" if attempt.is_named else "See whether it landed before you retry"
     return SparkQualityError(
         f"Run {attempt.run_id} of gate {attempt.spec.name} failed: {safe_message(error)}. {remedy}."

@@ -13,6 +13,7 @@ from pyspark.sql.functions import rtrim
 from pyspark.sql.types import NullType, StructField, StructType
 
 from spark_quality import sources, sql
+from spark_quality.config.limits import MOST_COLUMNS
 from spark_quality.config.models import GateSpec
 from spark_quality.engine.lookups import Surroundings
 from spark_quality.engine.task import Task
@@ -94,6 +95,11 @@ def task(
         raise ConfigError(f"A gate takes a Spark DataFrame, not {type(frame).__module__}.{type(frame).__name__}.")
     if frame.isStreaming and numbered:
         raise ConfigError("This is a streaming DataFrame. Use write_stream or foreach_batch.")
+    if (columns := sum(not place.label.startswith("_dq_") for place, _ in types.walk(frame.schema))) > MOST_COLUMNS:
+        raise ConfigError(
+            f"The batch has {columns:,} columns and nested fields, and the limit is {MOST_COLUMNS:,}. "
+            "Select those that the table needs, or hold the others in a map."
+        )
     spark = frame.sparkSession
     reader, names = _reference_reader(spark, spec, references or {}), list({**spec.references, **(references or {})})
     around = Surroundings(reader, cache(lambda: _stored_rows(spark, spec)), names)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import walk_tb
 
 from spark_quality.errors import ConfigError
 
@@ -14,6 +15,32 @@ _SAFE_TO_QUOTE = re.compile(
     r"|ClassNotFound|Timeout|IO|Concurrent\w+)Exception|OutOfMemoryError)"
 )
 _WORKING_COLUMN = r", `_dq_(?:\d+|row)`|`_dq_(?:\d+|row)`, "  # Among the columns that Spark suggests.
+_ENDED = (
+    "Spark ended unexpectedly, which most often means that it ran out of memory: give it more, as with "
+    "SPARK_DRIVER_MEMORY=8g, and see its log with --verbose"
+)
+
+
+def spark_has_ended(error: BaseException) -> bool:
+    """Whether an error, or one that led to it, says that the JVM no longer answers."""
+    link: BaseException | None = error
+    while link is not None:
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(link.__traceback__))
+        is_unanswered = isinstance(link, ConnectionError) or type(link).__name__ == "Py4JNetworkError"
+        if is_unanswered and any(module.startswith("py4j.") for module in modules):
+            return True
+        link = link.__cause__ or link.__context__
+    return False
+
+
+@contextmanager
+def unless_spark_has_ended() -> Iterator[None]:
+    """For cleaning up, which must not hide how the work ended. A JVM that is gone needs none."""
+    try:
+        yield
+    except Exception as error:
+        if not spark_has_ended(error):
+            raise
 
 
 def is_analysis_error(error: BaseException) -> bool:
@@ -38,6 +65,15 @@ def error_conditions(error: BaseException) -> list[str]:
 
 def safe_message(error: BaseException) -> str:
     """One line about an error from Spark that is safe to store and show: it holds no row's values."""
+    try:
+        return _ENDED if spark_has_ended(error) else _retold(error)
+    except Exception as second:  # The text of an error from Java is fetched from the JVM.
+        if not spark_has_ended(second):
+            raise
+        return _ENDED
+
+
+def _retold(error: BaseException) -> str:
     lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith("\t")]
     if is_analysis_error(error) or isinstance(error, OSError):
         first = re.split(r" SQLSTATE|; line \d", lines[0] if lines else type(error).__name__)[0]

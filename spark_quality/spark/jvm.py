@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from spark_quality.spark.capabilities import asked_once, is_connect
+from spark_quality.spark.errors import unless_spark_has_ended
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -38,7 +39,8 @@ def takes_private_settings(spark: SparkSession) -> None:
 def free_checkpoint(checkpointed: DataFrame) -> None:
     """Spark Connect frees a checkpoint by itself, when Python collects the frame."""
     if not is_connect(checkpointed):
-        checkpointed._jdf.queryExecution().analyzed().rdd().unpersist(False)
+        with unless_spark_has_ended():
+            checkpointed._jdf.queryExecution().analyzed().rdd().unpersist(False)
 
 
 def running_query_id(spark: SparkSession) -> str | None:

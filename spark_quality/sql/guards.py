@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from spark_quality import sql
 from spark_quality.errors import ConfigError
-from spark_quality.sql import time_formats
+from spark_quality.sql import size, time_formats
 from spark_quality.sql.parsing import ARITHMETIC, COMPARISONS, Node, parse
 
 if TYPE_CHECKING:
@@ -58,6 +58,11 @@ class _Safe:
 
 def guard(expression: str, types_of: Callable[[Sequence[str]], Sequence[DataType | None]]) -> Guarded:
     """Guard an expression. `types_of` gives Spark's type of each SQL text, or None, and is called at most twice."""
+    with size.refusing_too_deep(expression):
+        return _guard(expression, types_of)
+
+
+def _guard(expression: str, types_of: Callable[[Sequence[str]], Sequence[DataType | None]]) -> Guarded:
     root = parse(expression)
     if root is None or not (operands := list(_operands(root))):
         return Guarded(expression, None)
@@ -320,6 +325,7 @@ class _Rewriter:
         safe = self._operation(node, parts, typed)
         if safe is None or safe.fault is None:
             safe = _Safe(self._spliced(node, parts), _reached(node, parts))
+        size.refuse_too_guarded(self.text, len(safe.value) + len(safe.fault or ""))
         self.values[node] = safe.value
         return replace(safe, kind=self.kinds.get(node, ""), typed=typed)
 

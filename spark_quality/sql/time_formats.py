@@ -53,6 +53,8 @@ def _variants(pattern: str) -> list[list[str]]:
             continue
         endings = [*levels.pop(), []] if match[0] == "]" and len(levels) > 1 else [[match[0]]]
         levels[-1] = [start + ending for start in levels[-1] for ending in endings]
+        if len(levels[-1]) > 256 or len(pattern) > 500:
+            raise ValueError("is past the limit of 500 characters, or of 256 ways to choose its optional sections")
     if len(levels) > 1:
         raise ValueError("has a [ that is not closed")
     return levels[0]

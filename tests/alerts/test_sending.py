@@ -36,13 +36,13 @@ def send(result, *alerts):
 @pytest.mark.parametrize(
     ("result", "settings", "events", "words"),
     [
-        (STOPPED, {}, ["stopped"], ["Gate orders: run r1 stopped", "paid: too many", "--dry-run"]),
+        (STOPPED, {}, ["stopped"], ["Gate orders: run r1 stopped", "paid: too many", "`gate.dry_run(df)`"]),
         (STOPPED, {"when": ["rule_failed", "stopped"], "rules": "paid"}, ["stopped", "rule_failed"], []),
         (replace(STOPPED, kind="audit"), {}, ["stopped"], ["audit r1", "The table is unchanged"]),
         (FAILED, {"rules": "p"}, ["failed"], ["the disk is full"]),
         (DRIFTED, {"when": "drift"}, ["drift"], ["new column note"]),
         (ODD, {"when": ["anomaly", "rule_failed"]}, ["anomaly"], ["volume"]),
-        (QUARANTINED, {"when": "rule_failed"}, ["rule_failed"], ["paid (quarantine)", "2 of 10", "quarantine replay"]),
+        (QUARANTINED, {"when": "rule_failed"}, ["rule_failed"], ["paid (quarantine)", "2 of 10", "gate.replay("]),
     ],
 )
 def test_a_webhook_gets_the_run(http, result, settings, events, words):
@@ -74,6 +74,14 @@ def test_a_long_message_keeps_its_advice(http):
     send(replace(STOPPED, stop_reasons=("x" * 5000,) * 50), {"to": f"json://{http.at}"})
     *findings, more, _, advice = http.posts[0].body["message"].splitlines()
     assert (max(map(len, findings)), more, advice[:5]) == (700, "- and 40 more", "Next:")
+
+
+@pytest.mark.parametrize(("option", "is_cut"), [("", True), ("?overflow=upstream", False)])
+def test_a_message_is_cut_to_the_limit_of_its_service(http, option, is_cut):
+    send(replace(STOPPED, stop_reasons=("x" * 700,) * 10), {"to": f"mmost://{http.at}/token{option}"})
+    (post,) = http.posts
+    assert "Gate orders: run r1 stopped" in post.body["text"]
+    assert (len(post.body["text"]) <= 4000) == is_cut
 
 
 def test_text_stays_text_in_an_email(smtp):

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from spark_quality import ConfigError, rules
-from spark_quality.config import loading
+from spark_quality.config import document, loading
+from spark_quality.rules.base import CHECKS
 
 
 @pytest.fixture(autouse=True)
@@ -179,3 +180,46 @@ def test_a_child_file_removes_no_rule_or_column_by_accident(tmp_path):
     )
     spec = loading.from_file(tmp_path / "g.yml")
     assert (len(spec.rules), list(spec.schema_policy.columns)) == (1, ["format", "table", "path"])
+
+
+def test_the_sensitive_lists_of_bases_are_joined():
+    save("a.yml", "sensitive: email")
+    save("b.yml", "extends: a.yml\nsensitive: [iban, email]")
+    assert load("name: g\nextends: [b.yml, a.yml]\nsensitive: [phone]").sensitive == ("phone", "email", "iban")
+    assert load("name: g\nextends: a.yml\nsensitive: []").sensitive == ("email",)
+
+
+@pytest.mark.parametrize(
+    ("own", "formerly"),
+    [("", ("old",)), ("name: orders_de", ("old",)), ("name: other", ()), ("name: other\nformerly: mine", ("mine",))],
+)
+def test_former_names_are_not_inherited_from_another_gate(own, formerly):
+    save("base.yml", "name: orders_${c}\nformerly: old")
+    assert load(f"extends: base.yml\n{own}", c="de").formerly == formerly
+
+
+def test_a_base_that_two_bases_share_is_laid_under_each():
+    save("base.yml", "stop_above: 1\nrules: [{check: not_null, column: a}, {check: '${kind}', column: z}]")
+    save("one.yml", "extends: base.yml\nstop_above: 2\nrules: [{check: not_null, column: b}]")
+    save("two.yml", "extends: base.yml\nrules: [{check: not_null, column: a, action: drop}]")
+    spec = load("name: g\nextends: [one.yml, two.yml]", kind="email")
+    found = [(rule.name, rule.action) for rule in spec.rules]
+    assert found == [("a_not_null", "drop"), ("z_email", "quarantine"), ("b_not_null", "quarantine")]
+    assert spec.stop_above == 1
+
+
+def test_a_text_that_libyaml_refuses_and_pyyaml_takes_is_read():
+    assert document.read(Path(save("c.json", r'{"note": "\ud83d\ude00"}'))).data == {"note": "\ud83d\ude00"}
+
+
+def test_a_custom_rule_that_replaces_a_built_in_check_warns(monkeypatch, caplog):
+    monkeypatch.setitem(CHECKS, "email", CHECKS["email"])
+    monkeypatch.setitem(CHECKS, "mine", None)
+    del CHECKS["mine"]
+    for name in ("mine", "mine", "email"):
+
+        class Own(rules.Custom):
+            check = name
+
+    (said,) = caplog.messages
+    assert said.startswith("The class Own replaces the built-in check 'email'")

@@ -38,3 +38,18 @@ def test_a_rule_s_verdict(check, tally, status, stops):
     measured = Measured(RowCounts(input=100), tallies={"r": tally})
     verdict = decide(from_dict({"name": "g"}), [Check("r", "expr", "", **check)], [], measured)
     assert (verdict.rules["r"].status, bool(verdict.stops)) == (status, stops)
+
+
+def test_a_stop_above_names_the_rules_that_turned_most_rows_away():
+    rules = {
+        "few": ("drop", Tally(100, 1)),
+        "most": ("quarantine", Tally(100, 40)),
+        "noisy": ("warn", Tally(100, 90)),
+        "faulty": ("flag", Tally(100, 80, faulty=5)),
+        "some": ("drop", Tally(100, 9)),
+    }
+    checks = [Check(name, "expr", "", action) for name, (action, _) in rules.items()]
+    tallies = {name: tally for name, (_, tally) in rules.items()}
+    measured = Measured(RowCounts(input=100, quarantined=45, dropped=10), tallies=tallies)
+    (stop,) = decide(from_dict({"name": "g", "stop_above": "20%"}), checks, [], measured).stops
+    assert stop.message.endswith("is 20%; most of them broke most (40 rows), some (9 rows), faulty (5 rows)")

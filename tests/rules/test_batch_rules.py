@@ -4,6 +4,8 @@ import pytest
 
 import spark_quality as sq
 from spark_quality import rules
+from spark_quality.report import wording
+from spark_quality.rules.base import BatchRule
 from tests.support import frame
 
 pytestmark = pytest.mark.matrix("spark35", "connect")
@@ -104,3 +106,15 @@ def test_a_rule_that_cannot_run_is_named(batch, rule, message):
 def test_a_rule_that_is_wrong_on_any_data_is_refused_at_once(rule, message):
     with pytest.raises(sq.ConfigError, match=message):
         sq.Gate(name="g", rules=[{**rule, "column": "x"}])
+
+
+def test_a_grouped_rule_counts_groups_and_no_batch_rule_counts_rows(batch):
+    checks = [
+        rules.Aggregate(name="grouped", column="x", function="distinct_count", min=2, group_by="g", action="warn"),
+        rules.RowCount(name="whole", max=1, action="warn"),
+    ]
+    result = sq.Gate(name="g", rules=checks).dry_run(batch)
+    assert [(rule.evaluated, rule.failed) for rule in result.rules.values()] == [(2, 1), (1, 1)]
+    assert [(line.failed, line.share) for line in wording.rule_lines(result)] == [("1 of 2 groups", "50.00%"), ("", "")]
+    built_in = [kind for kind in vars(rules).values() if isinstance(kind, type) and issubclass(kind, BatchRule)]
+    assert {kind.check for kind in built_in} == set(wording.BATCH_CHECKS)
