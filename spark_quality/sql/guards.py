@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING
 
 from spark_quality import sql
 from spark_quality.errors import ConfigError
-from spark_quality.sql import size, time_formats
+from spark_quality.sql import time_formats
 from spark_quality.sql.parsing import ARITHMETIC, COMPARISONS, Node, parse
+from spark_quality.sql.size import refuse_too_guarded, refusing_too_deep
 
 if TYPE_CHECKING:
     from pyspark.sql.types import DataType
@@ -58,7 +59,7 @@ class _Safe:
 
 def guard(expression: str, types_of: Callable[[Sequence[str]], Sequence[DataType | None]]) -> Guarded:
     """Guard an expression. `types_of` gives Spark's type of each SQL text, or None, and is called at most twice."""
-    with size.refusing_too_deep(expression):
+    with refusing_too_deep(expression):
         return _guard(expression, types_of)
 
 
@@ -325,7 +326,7 @@ class _Rewriter:
         safe = self._operation(node, parts, typed)
         if safe is None or safe.fault is None:
             safe = _Safe(self._spliced(node, parts), _reached(node, parts))
-        size.refuse_too_guarded(self.text, len(safe.value) + len(safe.fault or ""))
+        refuse_too_guarded(self.text, len(safe.value) + len(safe.fault or ""))
         self.values[node] = safe.value
         return replace(safe, kind=self.kinds.get(node, ""), typed=typed)
 

@@ -114,6 +114,7 @@ def syntax_error(text: str) -> str | None:
 
     try:
         sqlglot.parse_one(f"SELECT {sql.enclosed(text)}", read="spark")
-    except sqlglot.errors.SqlglotError:
-        return f"{text!r} is not a SQL expression"
+    except (sqlglot.errors.SqlglotError, RecursionError) as error:
+        is_too_deep = isinstance(error.__context__ or error, RecursionError)  # Spark reads deeper than sqlglot.
+        return None if is_too_deep else f"{text!r} is not a SQL expression"
     return None
