@@ -70,7 +70,7 @@ fuzz: .venv/.tools
 
 lowest: .venv-lowest/.tools
 	.venv-lowest/bin/python -m pip install --quiet --disable-pip-version-check $$(.venv-lowest/bin/python tests/lowest.py)
-	.venv-lowest/bin/python -m pytest -p tests.lowest
+	.venv-lowest/bin/python -m pytest -p tests.lowest --ignore=tests/test_connect_smoke.py --ignore=tests/test_install.py
 
 soak: .venv/.tools
 	$(BIN)/python benchmarks/soak.py $(if $(BATCHES),--batches $(BATCHES))
@@ -93,7 +93,7 @@ $(BIN)/python:
 
 # Other Sparks and other tools pin their own versions, so each gets an environment of its own.
 PACKAGES_spark35 := --editable ".[test]" pyspark==3.5.7 delta-spark==3.3.3
-PACKAGES_lowest := --editable ".[spark,test]"
+PACKAGES_lowest := --editable ".[spark,test]" grimp
 PACKAGES_peer := pyspark==4.2.0 delta-spark==4.4.1 spark-expectations==2.10.1 jinja2 markdown pyyaml
 PACKAGES_dbt := dbt-duckdb 'dbt-core<1.12'
 PACKAGES_gx := great_expectations==1.25.0

@@ -170,6 +170,8 @@ class Matches(ColumnRule):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 re.compile(pattern)
+        except (OverflowError, RecursionError):
+            raise ValueError("has a number that is too large, or groups that are nested too deeply") from None
         except re.error as error:
             backwards = re.fullmatch(r"bad character range \w-\w", error.msg)
             if error.msg.startswith(_BROKEN_IN_JAVA_TOO) or backwards or pattern[:1] in "*+?":
