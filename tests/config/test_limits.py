@@ -107,9 +107,9 @@ def test_a_shared_base_is_read_once(tmp_path, monkeypatch):
     for name, text in {"g": "name: g\nextends: [a.yml, b.yml]", "a": "extends: b.yml", "b": "stop_above: 1"}.items():
         (tmp_path / f"{name}.yml").write_text(text)
     opened, original = [], Path.open
-    monkeypatch.setattr(Path, "open", lambda path, *mode: opened.append(path.name) or original(path, *mode))
+    monkeypatch.setattr(Path, "open", lambda path, *a, **k: opened.append(path.name) or original(path, *a, **k))
     sq.Gate.from_yaml(tmp_path / "g.yml")
-    assert opened == ["g.yml", "a.yml", "b.yml"]
+    assert [name for name in opened if name.endswith(".yml")] == ["g.yml", "a.yml", "b.yml"]
 
 
 @pytest.mark.parametrize(
