@@ -11,6 +11,7 @@ from pyspark.sql.types import DataType, StructType
 from spark_quality import sql
 from spark_quality.engine import lookups
 from spark_quality.engine.checks import Check
+from spark_quality.engine.layers import is_analysed
 from spark_quality.engine.row_rules import EXPRESSION, Absent, Compiler, RowScope
 from spark_quality.errors import ConfigError
 from spark_quality.rules.base import BatchRule, Probe, Unfit
@@ -18,7 +19,8 @@ from spark_quality.schema import types
 from spark_quality.sources import CORRUPT
 from spark_quality.spark.errors import safe_message
 from spark_quality.sql.fields import Field
-from spark_quality.sql.reading import at_time, tokens
+from spark_quality.sql.portable import prepared
+from spark_quality.sql.reading import tokens
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,10 @@ def compiled(compiler: Compiler, rule: BatchRule, *, measured: bool) -> tuple[Ba
         if probe.query:
             _ = probe.query(scope.layers.settle()).schema
     except Absent as absent:
-        return BatchCheck(rule, "false", skipped=f"the batch lacks the column {absent}"), None
+        return BatchCheck(rule, "false", skipped=str(absent)), None
     except Unfit as unfit:
         raise ConfigError(f"Rule {rule.name}: {unfit}") from None
-    values = {label: item.shown for label, item in scope.read.items()}
+    values = scope.batch.shown(scope.read.values())
     sentence, fault = f"the where of {rule.name} can be computed", scope.fault()
     return batch_check, Check(f"{rule.name}_where", "type", sentence, fault=fault, values=values) if fault else None
 
@@ -61,7 +63,7 @@ class _BatchScope(RowScope):
 
     def aggregate(self, expression: str) -> str:
         self.note(expression)
-        return sql.enclosed(at_time(expression, self.clock()))
+        return sql.enclosed(self.batch.prepared(expression))
 
     def type_of(self, aggregate: str) -> DataType:
         both = self.layers.settle().selectExpr(aggregate, "count(1)")  # Spark refuses a non-aggregate here.
@@ -84,7 +86,7 @@ class _BatchScope(RowScope):
 
     def reference(self, name: str, where: str | None) -> DataFrame:
         frame = self.compiler.surroundings.reference(name)
-        return frame.where(sql.enclosed(at_time(where, self.clock()))) if where else frame
+        return frame.where(sql.enclosed(prepared(where, self.clock(), frame.columns))) if where else frame
 
     def field_of(self, reference: str, column: str) -> Field:
         return lookups.field_of(self.reference(reference, None), column, f"the reference {reference}")
@@ -93,18 +95,22 @@ class _BatchScope(RowScope):
         return lookups.comparable(key, self.field_of(reference, column))
 
     def query(self, text: str, without: Sequence[str] = ()) -> Callable[[DataFrame], DataFrame]:
-        self.note(text)
-        self.read.clear()  # The query chooses its own rows.
         words = {token.identifier.lower() for token in tokens(text)}
         used = [name for name in self.compiler.surroundings.names if name.lower() in words - {"batch"}]
         frames = {f"t{index}": self.reference(name, None).drop(*without) for index, name in enumerate(used, start=1)}
         tables = [f"{_braced(sql.name(name))} AS (SELECT * FROM {{t{at}}})" for at, name in enumerate(["batch", *used])]
         # The query is wrapped as a subquery, which can only read. Spark would run a bare DROP or INSERT at once.
-        body = _braced(sql.enclosed(at_time(text.rstrip().rstrip(";"), self.clock())))
+        body = _braced(sql.enclosed(prepared(text.rstrip().rstrip(";"), self.clock())))
         statement = f"WITH {', '.join(tables)} SELECT * FROM {body}"
-        return lambda rows: rows.sparkSession.sql(
-            statement, None, t0=rows.select(*map(sql.name, self.schema().names)).drop(*without), **frames
-        )
+
+        def answer(rows: DataFrame) -> DataFrame:
+            columns = [*self.schema().names, *(name for name in self.batch.filled if name.lower() in words)]
+            own = rows.selectExpr(*map(sql.name, columns)).drop(*without)
+            return rows.sparkSession.sql(statement, None, t0=own, **frames)
+
+        self.note(text, lambda: is_analysed(lambda: answer(self.layers.frame)))
+        self.read.clear()  # The query chooses its own rows.
+        return answer
 
 
 def _braced(text: str) -> str:

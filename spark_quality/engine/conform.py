@@ -22,6 +22,8 @@ from spark_quality.sources import CORRUPT
 from spark_quality.spark.errors import analysing, is_analysis_error, safe_message
 from spark_quality.sql.fields import Field, find
 from spark_quality.sql.guards import Guarded, guard
+from spark_quality.sql.pattern_calls import bounded
+from spark_quality.sql.portable import in_case_of, portable, prepared
 from spark_quality.sql.reading import at_time, column_paths
 
 
@@ -32,6 +34,7 @@ class Batch:
         self.arrived = StructType([field for field in frame.schema.fields if not is_ours(field.name)])
         _refuse_twins(self.arrived)
         self.columns = types.children(self.arrived)
+        self.filled: dict[str, DataType] = {}  # Columns that only the target has, with the values that Delta will give.
         self.originals = {name: sql.name(name) for name in self.columns}  # SQL for each value as it arrived.
         self.faults: dict[str, list[str]] = defaultdict(list)  # These working columns say why a column failed.
         self._inherited: dict[str, list[str]] = defaultdict(list)  # The faults of each computed column's inputs.
@@ -43,6 +46,27 @@ class Batch:
     @property
     def schema(self) -> StructType:
         return types.struct_of(self.columns)
+
+    @property
+    def readable(self) -> StructType:
+        """The columns that a rule can read."""
+        return types.struct_of(self.columns | self.filled)
+
+    @property
+    def field_names(self) -> list[str]:
+        return types.names(self.readable)
+
+    def add_filled(self, name: str, dtype: DataType, inputs: Iterable[str]) -> None:
+        self.filled[name], self._sources[name] = dtype, list(inputs)
+        self._inherited[name] = self.faults_of(self._sources[name])
+
+    def shown(self, fields: Iterable[Field]) -> dict[str, str]:
+        """SQL for the values that a violation shows. A filled column shows its inputs, which may be sensitive."""
+        found = []
+        for item in fields:
+            is_own = item.column not in self.filled
+            found += [item] if is_own else [Field((name,), self.columns[name]) for name in self._sources[item.column]]
+        return {item.label: item.shown for item in found}
 
     def spelling(self, column: str) -> str | None:
         return next((name for name in self.columns if name.lower() == column.lower()), None)
@@ -67,10 +91,26 @@ class Batch:
         return sql.all_of([whole, *(f"{fault} IS NULL" for fault in self.faults_of(columns))])
 
     def fields_in(self, expression: str) -> list[Field]:
-        return fields_in(self.schema, expression)
+        return fields_in(self.readable, expression)
 
-    def guarded(self, expression: str) -> Guarded:
-        return guard(at_time(expression, self.as_of), self._types_of)
+    def prepared(self, expression: str) -> str:
+        return prepared(expression, self.as_of, self.field_names)
+
+    def guarded(self, expression: str, *, for_delta: bool = False) -> Guarded:
+        """`for_delta` is for SQL that the table holds, whose patterns Delta will run as they are."""
+
+        names = self.field_names
+
+        def ready(text: str) -> str:
+            return in_case_of(names, portable(text))
+
+        text = bounded(at_time(expression, self.as_of), flattens=not for_delta)
+        found = guard(text, lambda texts: self._types_of(list(map(ready, texts))))
+        return Guarded(ready(found.value), found.fault and ready(found.fault))
+
+    def can_compute(self, expression: str) -> bool:
+        """Whether Spark finds all that the expression reads."""
+        return self._types_of([self.prepared(expression)]) != [None]
 
     def _types_of(self, expressions: Sequence[str]) -> Sequence[DataType | None]:
         try:

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import count
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_quality import sql
+from spark_quality.spark.errors import is_analysis_error
+
+
+def is_analysed(frame: Callable[[], DataFrame]) -> bool:
+    """Whether Spark can analyse a frame."""
+    try:
+        return frame().schema is not None
+    except Exception as error:
+        if not is_analysis_error(error):
+            raise
+    return False
 
 
 class Layers:

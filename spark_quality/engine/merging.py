@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
@@ -14,11 +15,12 @@ from spark_quality.engine.conform import Batch
 from spark_quality.errors import ConfigError
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
+from spark_quality.schema.reshape import first_fault
 from spark_quality.schema.working_columns import ROW
 from spark_quality.settings import nearest
 from spark_quality.spark.errors import analysing
 from spark_quality.sql.fields import Field
-from spark_quality.sql.ordering import is_older, packed, sortable
+from spark_quality.sql.ordering import fault_between, is_older, packed, sortable
 
 CHANGE_FEED = ("_change_type", "_commit_version", "_commit_timestamp")
 
@@ -38,6 +40,8 @@ class Merging:
         self.forced = "false"  # SQL for the rows that take effect whatever the order of the stored row.
         self.kept: dict[str, str] = {}  # The stored value of each column that the batch lacks and a constraint reads.
         self.checks: list[Check] = []
+        self._has_looked = False
+        self._unordered: str | None = None  # SQL for why a row cannot be told from the stored one by its order.
         if target.delete_when:
             self.layers.put(dict.fromkeys(unsent, "NULL"))
             self._find_deletes(target.delete_when)
@@ -83,21 +87,25 @@ class Merging:
         return sql.all_of([self.delete, *(f"{sql.name(name)} IS NULL" for name in self.order)])
 
     def look_at(self, stored: DataFrame | None, kept: Sequence[str]) -> None:
-        if stored is None:
+        """Look each key up in the target, unless that has been done."""
+        if stored is None or self._has_looked:
             return
+        self._has_looked = True
         have = types.spellings(stored.schema)
         if absent := [key for key in self.keys if key.lower() not in have]:
             raise ConfigError(f"target.keys: the table has no column {absent[0]!r}.")
-        pairs = [(sql.name(key), sql.name(key)) for key in self.keys]
+        pairs = [(sql.name(key), sql.name(have[key.lower()])) for key in self.keys]
         compares = self.order_is_stored and all(name.lower() in have for name in self.order)
         own = [field.value for field in self.order_fields]
-        wanted = [f"max({packed(own)})" if compares else "count(1)", *(f"first({sql.name(name)})" for name in kept)]
+        newest = f"max({packed([sql.name(have[name.lower()]) for name in self.order])})" if compares else "count(1)"
+        wanted = [newest, *(f"first({sql.name(name)})" for name in kept)]
         found, *values = lookups.look_up(self.layers, stored, pairs, wanted)
         self.kept = dict(zip(kept, values, strict=True))
         self.exists = f"({found} IS NOT NULL)"
         if compares:
             theirs = [f"{found}.o{index}" for index in range(len(own))]
-            self.stale = sql.is_true(is_older(self.order_fields, own, theirs))
+            self.stale = sql.is_true(is_older(self.order_fields, own, theirs, self.layers.add))
+            self._unordered = fault_between(self.order_fields, own, theirs, self.layers.add)
 
     def null_keys(self, applies: str) -> Check:
         broken = sql.any_of(f"{sql.name(key)} IS NULL" for key in self.keys)
@@ -114,10 +122,19 @@ class Merging:
                 "merge_keys_unique", "constraint", sentence, applies=going, broken=broken, values=self._values
             )
             return [unique], self.preimage
-        latest = [f"{value} DESC NULLS LAST" for value in sortable(self.order_fields, copies, self.layers.add)]
+        order = sortable(self.order_fields, copies, self.layers.add, lambda window: self.layers.add(window, 1))
+        checks = []
+        if fault := first_fault([order.fault, self._unordered]):
+            order = replace(order, fault=self.layers.add(f"IF({going}, {fault}, NULL)", 2))
+            sentence, values = (
+                "target.order_by must put the versions of a key in order",
+                self.batch.shown(self.order_fields),
+            )
+            checks.append(Check("merge_order", "constraint", sentence, applies=going, fault=order.fault, values=values))
+        copies, latest = order.within(copies), [f"{value} DESC NULLS LAST" for value in order.values]
         if self.delete != "false":
-            cut = self.layers.add(f"max(IF({self._unordered_delete}, {ROW}, NULL)) OVER ({copies})")
+            cut = self.layers.add(f"max(IF({self._unordered_delete}, {ROW}, NULL)) OVER ({copies})", 3)
             self.forced = sql.is_true(f"{ROW} >= {cut}")
             latest = [f"{ROW} > {cut} DESC", f"{ROW} = {cut} DESC", *latest, f"{self.delete} ASC"]
-        rank = self.layers.add(f"row_number() OVER ({copies} ORDER BY {', '.join(latest)}, {ROW} DESC)", 1)
-        return [], sql.any_of([self.preimage, f"{rank} > 1", f"{self.stale} AND NOT {self.forced}"])
+        rank = self.layers.add(f"row_number() OVER ({copies} ORDER BY {', '.join(latest)}, {ROW} DESC)", 4)
+        return checks, sql.any_of([self.preimage, f"{rank} > 1", f"{self.stale} AND NOT {self.forced}"])

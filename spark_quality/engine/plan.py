@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import cache
 
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType, StructType
 
 from spark_quality import sources, sql
-from spark_quality.engine import batch_rules, bisection, replay_rules, target_rules
+from spark_quality.engine import batch_rules, bisection, filling, replay_rules, target_rules
 from spark_quality.engine.batch_rules import BatchCheck
 from spark_quality.engine.checks import Check, RuleBits
 from spark_quality.engine.conform import Batch
@@ -25,7 +26,7 @@ from spark_quality.rules.neighbours import NeighbourRule
 from spark_quality.schema import policy, types
 from spark_quality.schema.differences import compare
 from spark_quality.schema.policy import Fit
-from spark_quality.schema.stored import fills_itself
+from spark_quality.schema.stored import DEFAULT, fills_itself
 from spark_quality.schema.types import Place
 from spark_quality.schema.working_columns import (
     DELETE,
@@ -53,7 +54,7 @@ class Plan:
     def narrow(self) -> DataFrame:
         """The frame with only the columns needed after the rules have run. Only bad rows keep their original values."""
         batch, bad = self.batch, self.bits.earned(*ACTIONS)
-        items = [*map(sql.name, batch.columns), ROW, *batch.carried, *self.bits.columns]
+        items = [*map(sql.name, [*batch.columns, *batch.filled]), ROW, *batch.carried, *self.bits.columns]
         for name, column in batch.originals.items():
             if column != sql.name(name):
                 dtype = sql.type_name(types.storable(batch.arrived[name].dataType))
@@ -112,8 +113,8 @@ def _compiled(task: Task) -> Plan:
     if plan.fit.stops:
         return _unjudged(plan, task.rules, "the schema stopped the run")
     batch.convert({**types.children(types.storable(batch.schema)), **plan.fit.judged})
-    compiler = Compiler(batch, plan.fit, spec, task.surroundings)
-    merging = None
+    merging: Merging | None = None
+    compiler = Compiler(batch, plan.fit, spec, task.surroundings, cache(lambda: _fill(task, plan, merging)))
     if task.for_target and target and target.is_keyed:
         merging = Merging(batch, plan.fit, target, unsent)
         compiler.keys, compiler.keys_only, compiler.unjudged = merging.keys, merging.delete, merging.preimage
@@ -289,21 +290,28 @@ def _conversion_checks(batch: Batch, compiler: Compiler, merging: Merging | None
         yield Check(f"{column}_type", "type", sentence, applies=applies, fault=fault, values=batch.evidence(column))
 
 
+def _fill(task: Task, plan: Plan, merging: Merging | None) -> None:
+    batch, table = plan.batch, plan.fit.table
+    if merging:
+        defaults = [name for name, column in filling.lacking(batch, table).items() if DEFAULT in column.metadata]
+        kept = dict.fromkeys([*target_rules.read_and_lacking(batch, plan.fit, task.stored), *defaults])
+        merging.look_at(task.surroundings.target(), list(kept))
+    filling.fill_for_rules(batch, table, merging)
+
+
 def _add_target_rules(task: Task, plan: Plan, merging: Merging | None) -> None:
     """Add the target's checks. They judge only rows that no rule has turned away, so a `drop` rule still drops."""
     assert task.spec.target is not None
     batch, bits = plan.batch, plan.bits
-    going, new = f"NOT {bits.blocked}", "true"
+    going = f"NOT {bits.blocked}"
     checks = []
     if merging:
         merging.look_at(task.surroundings.target(), target_rules.read_and_lacking(batch, plan.fit, task.stored))
         going = f"{going} AND NOT {merging.preimage}"
         checks.append(merging.null_keys(going))
         checks += replay_rules.merge_checks(bits, merging) if task.from_quarantine else []
-        going, new = f"{going} AND NOT {merging.delete}", f"NOT {merging.exists}"
-    checks += target_rules.checks(
-        batch, plan.fit, task.spec.target, task.stored, going, new, merging.kept if merging else {}
-    )
+        going = f"{going} AND NOT {merging.delete}"
+    checks += target_rules.checks(batch, plan.fit, task.spec.target, task.stored, going, merging)
     bits.add_stage(batch.layers, _named(plan, task, checks))
     if merging:
         checks, superseded = merging.resolve(f"(NOT {bits.blocked} AND NOT {merging.preimage})")

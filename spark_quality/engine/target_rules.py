@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from pyspark.sql.types import StructField, StructType
 
 from spark_quality import sql
 from spark_quality.config.models import Target
+from spark_quality.engine import filling
 from spark_quality.engine.checks import Check
 from spark_quality.engine.conform import Batch, fields_in
+from spark_quality.engine.merging import Merging
+from spark_quality.errors import ConfigError
 from spark_quality.schema import types
 from spark_quality.schema.policy import Fit
 from spark_quality.schema.stored import DECLARED_TEXT, DEFAULT, GENERATED, IDENTITY, StoredTable
 from spark_quality.spark.errors import analysing
+from spark_quality.spark.parser_settings import NO_ESCAPES, reads_no_escapes
 from spark_quality.sql.fields import find
+from spark_quality.sql.portable import portable
 
 
 def read_and_lacking(batch: Batch, fit: Fit, stored: StoredTable | None) -> list[str]:
@@ -26,13 +31,9 @@ def read_and_lacking(batch: Batch, fit: Fit, stored: StoredTable | None) -> list
 
 
 def checks(
-    batch: Batch, fit: Fit, target: Target, stored: StoredTable | None, applies: str, new: str, kept: Mapping[str, str]
+    batch: Batch, fit: Fit, target: Target, stored: StoredTable | None, applies: str, merging: Merging | None
 ) -> list[Check]:
-    """The checks that the target demands.
-
-    `applies` is SQL for the rows on their way to the target, and `new` for those that update no stored row.
-    `kept` has the stored values that an update leaves in place.
-    """
+    """The checks that the target demands. `applies` is SQL for the rows on their way to it."""
     conditions = {}
     if target.replace_where:
         conditions["replace_where"] = (target.replace_where, "the row must be within target.replace_where")
@@ -42,21 +43,24 @@ def checks(
         if GENERATED in column.metadata and batch.spelling(column.name):
             text = f"{sql.name(column.name)} <=> {sql.enclosed(column.metadata[GENERATED])}"
             conditions[f"{column.name}_generated"] = (text, f"{column.name} must be what the table generates")
-    lacking = {column.name: column for column in fit.table.fields if not batch.spelling(column.name)}
-    if conditions:
-        _fill(batch, list(lacking.values()), new, kept)
+    lacking = filling.lacking(batch, fit.table)
+    generated = [name for name, column in lacking.items() if GENERATED in column.metadata and not column.nullable]
+    if conditions or generated:
+        filling.fill(batch, (column for name, column in lacking.items() if name not in batch.filled), merging)
     found = list(_partitions(batch, stored.partitions if stored else target.partition_by, applies))
     for name, (text, sentence) in conditions.items():
         read = fields_in(fit.table if stored else batch.schema, text)
-        absent = [lacking[item.column] for item in read if item.column in lacking]
-        if not any(IDENTITY in column.metadata for column in absent):
+        if not any(filling.is_unknown(batch, fit.table, item.column) for item in read if item.column in lacking):
             found.append(_condition(batch, name, text, f"{sentence}: {' '.join(text.split())}", applies))
     for column in fit.table.fields:
         if column.name not in lacking:
-            found += [*_not_null(StructType([column]), (), applies), *_lengths(column, applies)]
+            own = StructField(str(batch.spelling(column.name)), column.dataType, column.nullable, column.metadata)
+            found += [*_not_null(StructType([own]), (), applies), *_lengths(own, applies)]
+        elif column.name in generated and not filling.is_unknown(batch, fit.table, column.name):
+            found += _not_null(StructType([column]), (), applies)
         elif not column.nullable and not column.metadata.keys() & {GENERATED, IDENTITY, DEFAULT}:
             sentence = f"a new row needs {column.name}, which the table declares NOT NULL"
-            rows = sql.all_of([applies, new])
+            rows = sql.all_of([applies, f"NOT {merging.exists}" if merging else "true"])
             found.append(Check(f"{column.name}_required", "constraint", sentence, applies=rows, broken="true"))
     return found
 
@@ -69,26 +73,21 @@ def _partitions(batch: Batch, columns: Sequence[str], applies: str) -> Iterator[
             yield Check(f"{name}_partition", "constraint", sentence, applies=applies, broken=broken, values=values)
 
 
-def _fill(batch: Batch, lacking: list[StructField], new: str, kept: Mapping[str, str]) -> None:
-    """Give the columns that the batch lacks the values that Delta will, since conditions can read them."""
-    for keys in ((DEFAULT,), (GENERATED,)):
-        values = {}
-        for column in lacking:
-            if (GENERATED in column.metadata) == (GENERATED in keys):
-                text = batch.guarded(column.metadata.get(keys[0], "NULL")).value
-                value = f"try_cast({sql.enclosed(text)} AS {sql.type_name(column.dataType)})"
-                values[column.name] = f"IF({new}, {value}, {kept[column.name]})" if column.name in kept else value
-        batch.layers.put(values)
-
-
 def _condition(batch: Batch, name: str, text: str, sentence: str, applies: str) -> Check:
     """A check that a condition is true. A NULL result is a violation, as it is in Delta."""
+    if name != "replace_where" and portable(text) != text and reads_no_escapes(batch.layers.frame.sparkSession):
+        raise ConfigError(
+            f"The session sets {NO_ESCAPES}, so Delta would misread the backslashes in the target's {name}. Unset it."
+        )
     with analysing(f"target.{name}"):
-        holds = batch.layers.add(f"IF({applies}, {sql.is_true(sql.enclosed(batch.guarded(text).value))}, true)")
+        guarded = batch.guarded(text, for_delta=name != "replace_where")
+        holds = batch.layers.add(f"IF({applies}, {sql.is_true(sql.enclosed(guarded.value))}, true)")
+        cause = f"concat({sql.text(f'{sentence}; ')}, {guarded.fault})"
+        fault = guarded.fault and batch.layers.add(f"IF({applies}, {cause}, NULL)")
         if name == "replace_where":
             batch.layers.settle().schema  # noqa: B018 (Spark Connect analyses only when asked.)
-    values = {item.label: item.shown for item in batch.fields_in(text)}
-    return Check(name, "constraint", sentence, applies=applies, broken=f"NOT {holds}", values=values)
+    values = batch.shown(batch.fields_in(text))
+    return Check(name, "constraint", sentence, applies=applies, broken=f"NOT {holds}", fault=fault, values=values)
 
 
 def _not_null(struct: StructType, parents: tuple[str, ...], applies: str) -> Iterator[Check]:

@@ -26,7 +26,7 @@ _LONGEST_RECORD, _LONGEST_VALUE, _COLUMNS = 100_000, 80, 30
 
 def of_violations(spec: GateSpec, violations: DataFrame) -> Samples:
     """Pick sample records for each rule from the violations of a dry run."""
-    own = violations.select(*(sql.name(name) for name in violations.columns if not name.startswith("_dq_"))).schema
+    own = violations.selectExpr(*(sql.name(name) for name in violations.columns if not name.startswith("_dq_"))).schema
     record = encoding.encoded({name: sql.name(name) for name in own.names}, types.storable(own))
     rows = violations.selectExpr(f"{record} AS record", "_dq_violations AS violations")
     return _picked(spec, rows.selectExpr("*", "monotonically_increasing_id() AS record_id"))

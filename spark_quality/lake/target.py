@@ -22,6 +22,7 @@ from spark_quality.schema.policy import Fit
 from spark_quality.schema.stored import StoredTable
 from spark_quality.spark import delta_log
 from spark_quality.spark.errors import is_analysis_error
+from spark_quality.sql.portable import prepared
 from spark_quality.sql.reading import at_time
 
 _SELF_FILLING = {"generatedColumns", "identityColumns"}
@@ -37,7 +38,7 @@ class TargetTable(Table):
         """The condition of the rows that a run takes out, if it is an overwrite."""
         if not self.settings.replaces:
             return None
-        condition, today = at_time(self.settings.replace_where or "true", as_of), at_time("current_date", as_of)
+        condition, today = prepared(self.settings.replace_where or "true", as_of), at_time("current_date", as_of)
         if today in condition:  # So that two runs of one day have the same condition.
             condition = condition.replace(today, f"DATE '{self.spark.sql(f'SELECT string({today})').collect()[0][0]}'")
         return condition
@@ -88,10 +89,10 @@ class TargetTable(Table):
 
     def create_for(self, fit: Fit, flag_column: str | None) -> None:
         columns = {**fit.written, **({flag_column: ArrayType(StringType())} if flag_column else {})}
-        target = self.settings
-        self.create(
-            sql.columns(types.struct_of(columns).fields), target.properties, target.partition_by, target.cluster_by
-        )
+        target, schema = self.settings, types.struct_of(columns)
+        own = types.spellings(schema)
+        layout = ([own[name.lower()] for name in names] for names in (target.partition_by, target.cluster_by))
+        self.create(sql.columns(schema.fields), target.properties, *layout)
 
     def evolve(self, fit: Fit) -> None:
         """Each step is skipped where a parallel job, or an earlier attempt, has taken it."""

@@ -179,13 +179,13 @@ class Replay:
         earlier = (f"{CORRECTION} AS _dq_earlier", unreadable, f"array({', '.join(values)}) AS _dq_was")
         before = records.selectExpr(RECORD_ID, IN_TARGET, "_dq_violations.rule AS _dq_broke", *earlier)
         with analysing("The fix does not fit the records"):
-            fixed = self._fixed(records.select(*map(sql.name, schema.names), RECORD_ID))
+            fixed = self._fixed(records.selectExpr(*map(sql.name, schema.names), RECORD_ID))
             own = types.storable(StructType([field for field in fixed.schema if not field.name.startswith("_dq_")]))
             correction = encoding.encoded({name: sql.name(name) for name in own.names}, own)
             now = [_as_text(names, own, self.spec.schema_policy) for names in watched]
             same = [f"{value} = _dq_was[{index}]" for index, value in enumerate(now)]
             unchanged = [f"IF({same[at]}, {sql.text(rule.name)}, '')" for at, rule in enumerate(neighbourly, 1)]
-            joined = fixed.select(*map(sql.name, own.names), RECORD_ID).join(before, RECORD_ID)
+            joined = fixed.selectExpr(*map(sql.name, own.names), RECORD_ID).join(before, RECORD_ID)
             joined = joined.selectExpr(
                 "*",
                 f"{correction if self.fix or self.sheet else '_dq_earlier'} AS {CORRECTION}",

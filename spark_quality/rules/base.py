@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pyspark.sql.types import DataType, StructType
 
     from spark_quality.sql.fields import Field
+    from spark_quality.sql.ordering import Order
 
 log = logging.getLogger("spark_quality")
 
@@ -56,11 +57,17 @@ class Scope(Protocol):
     def applies(self) -> str:
         """SQL that is true for the rows that the rule judges. Ask for the fields first."""
 
+    def cannot_judge(self, cause: str) -> None:
+        """Quarantine the rows for which the SQL `cause` gives a sentence. Ask for the fields first."""
+
+    def computed(self, expression: str) -> str:
+        """Compute SQL on the row's own columns once, and return the name of its result."""
+
     def window(self, expression: str) -> str:
         """Compute a window function, and return the name of its result."""
 
-    def sortable(self, fields: Sequence[Field], partition: str) -> list[str]:
-        """SQL for what a window over this partition sorts by, so that 10 follows 9 also in text."""
+    def sortable(self, fields: Sequence[Field], partition: str) -> Order:
+        """What a window over this partition sorts by. Text with no place in that order is not judged."""
 
     def copies_in_reference(self, reference: str, keys: Sequence[Field], fields: Sequence[str]) -> str:
         """SQL for the number of the reference's rows that hold this row's key."""

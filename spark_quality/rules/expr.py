@@ -10,6 +10,7 @@ from spark_quality import sql
 from spark_quality.rules.base import RowRule, Scope
 from spark_quality.rules.bounds import WORDS
 from spark_quality.settings import Name, SqlOrColumn
+from spark_quality.sql import ordering
 
 if TYPE_CHECKING:
     from pyspark.sql import Column
@@ -49,6 +50,11 @@ class Compare(RowRule):
     def _valid(self, scope: Scope) -> str:
         sides = [scope.single(column) for column in self._subjects()]
         own, other = (sql.path(map(str, side.steps)) for side in sides)
+        if all(map(ordering.is_text, sides)):
+            holds = scope.computed(ordering.together(own, other))
+            unordered = ordering.is_unordered(own, self.operator, other, holds)
+            scope.cannot_judge(sql.first_case([(unordered, ordering.cause(*(side.label for side in sides)))]))
+            return self._settled(ordering.compared(own, self.operator, other, holds))
         numbers = [f"NOT isnan({side.value})" for side in sides if sql.kind(side.dtype) in sql.FLOATS]
         return self._settled(sql.all_of([*numbers, scope.expression(f"{own} {self.operator} {other}")]))
 

@@ -59,8 +59,9 @@ class Unique(KeyRule):
         copies = "PARTITION BY " + ", ".join([*(key.value for key in keys), f"CAST({scope.applies()} AS INT)"])
         if self.keep:
             direction = "ASC" if self.keep == "first" else "DESC"
-            ordering = ", ".join(f"{value} {direction} NULLS LAST" for value in scope.sortable(order, copies))
-            test = scope.window(f"row_number() OVER ({copies} ORDER BY {ordering})") + " = 1"
+            sorting = scope.sortable(order, copies)
+            ordering = ", ".join(f"{value} {direction} NULLS LAST" for value in sorting.values)
+            test = scope.window(f"row_number() OVER ({sorting.within(copies)} ORDER BY {ordering})") + " = 1"
         elif self.scope == "target" and (row := scope.merged_row(keys)):
             test = " = ".join(scope.window(f"{end}({row}) OVER ({copies})") for end in ("min", "max"))
         else:

@@ -12,6 +12,7 @@ from typing import Any
 from spark_quality import sql
 from spark_quality.rules.base import Unfit
 from spark_quality.settings import as_text
+from spark_quality.sql.ordering import is_unclear
 
 
 def scalar(value: Any) -> str:
@@ -142,6 +143,8 @@ def _compare_text(value: str, operator: str, bound: str) -> str:
         test = f"{value} NOT RLIKE {sql.text(r'[0-9.][dDfF]|[xX]')} AND {test}"
     elif (instant := moment(bound)) is not None:
         test = f"try_cast({value} AS TIMESTAMP) {operator} {sql.timestamp(instant)}"
+    elif is_unclear(bound):
+        raise Unfit(f"{bound!r} has no order as text. Give a plain number or an ISO date, and a type in schema.columns")
     else:
         return f"{value} {operator} {sql.text(bound)}"
     return f"IF({value} IS NULL, NULL, {sql.is_true(test)})"

@@ -11,7 +11,7 @@ from spark_quality import sql
 from spark_quality.rules import durations, literals
 from spark_quality.rules.base import RowRule, Scope, Unfit
 from spark_quality.settings import Name, Names
-from spark_quality.sql.ordering import comparable
+from spark_quality.sql.ordering import packed
 
 if TYPE_CHECKING:
     from spark_quality.sql import fields
@@ -88,12 +88,12 @@ class Increasing(_OneColumn):
     def _valid(self, scope: Scope) -> str:
         field, rises = scope.single(self.column), self.check == "increasing"
         order, group = list(map(scope.single, self.order_by)), self._partition(scope, field)
-        ties = [f"{value} {'ASC' if rises else 'DESC'}" for value in scope.sortable([field], group)]
-        ordering = ", ".join([*scope.sortable(order, group), *ties])
-        before = scope.window(f"lag({field.value}) OVER ({group} ORDER BY {ordering})")
-        new, old = comparable(field, field.value, before)
+        own, sorting = scope.sortable([field], group), scope.sortable(order, group)
+        ordering = ", ".join([*sorting.values, *(f"{value} {'ASC' if rises else 'DESC'}" for value in own.values)])
+        value = packed(own.values)
+        before = scope.window(f"lag({value}) OVER ({own.within(sorting.within(group))} ORDER BY {ordering})")
         operator = (">" if rises else "<") + ("" if self.strictly else "=")
-        return self._judged(f"{before} IS NULL OR {new} {operator} {old}", field)
+        return self._judged(f"{before} IS NULL OR {value} {operator} {before}", field)
 
     def _sentence(self) -> str:
         return f"{self.column} must be {self.check} by {', '.join(self.order_by)}{self._in_each()}"

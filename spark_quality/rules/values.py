@@ -14,6 +14,7 @@ from spark_quality.rules import literals
 from spark_quality.rules.base import ColumnRule, Scope, Unfit
 from spark_quality.rules.bounds import NEEDS_A_BOUND, Bounds, CountBounds, Scalar
 from spark_quality.settings import Text
+from spark_quality.sql import patterns
 
 if TYPE_CHECKING:
     from pyspark.sql.types import DataType
@@ -179,8 +180,11 @@ class Matches(ColumnRule):
         return pattern
 
     def _test(self, value: str, dtype: DataType, scope: Scope) -> str:
-        text = as_string(value, dtype)
-        return f"{text} RLIKE {sql.text(self.pattern)}" if self.anywhere else whole_match(text, self.pattern)
+        text, pattern = as_string(value, dtype), patterns.flattened(self.pattern)
+        if limit := patterns.limit(pattern):
+            scope.cannot_judge(sql.first_case([(limit.exceeded_in(scope.field(self.column)), sql.text(limit.cause))]))
+            text = f"IF({limit.exceeded_by(text)}, NULL, {text})"
+        return f"{text} RLIKE {sql.text(pattern)}" if self.anywhere else whole_match(text, pattern)
 
     def _sentence(self) -> str:
         return f"{self.column} must {'contain a match of' if self.anywhere else 'match'} {self.pattern}"

@@ -18,7 +18,10 @@ from spark_quality.lake.target import TargetTable
 from spark_quality.rules.base import BLOCKING, RowRule, Unfit
 from spark_quality.runs.inputs import now
 from spark_quality.spark.errors import is_analysis_error, safe_message
+from spark_quality.spark.parser_settings import reads_no_escapes
 from spark_quality.sql.fields import Field, find
+from spark_quality.sql.pattern_calls import bounded
+from spark_quality.sql.portable import portable
 from spark_quality.sql.reading import at_time, tokens
 
 
@@ -40,11 +43,15 @@ def implied(spark: SparkSession, spec: GateSpec, *, apply: bool = False) -> list
     for item in _conditions(spec, target, stored.schema):
         old = stored.constraints.get(item.name)
         if item.state == "missing" and old is not None:
-            same = [token.text for token in tokens(old)] == [token.text for token in tokens(item.condition)]
+            same = _words(old) in (_words(item.condition), _words(portable(item.condition)))
             drop = f"ALTER TABLE {target.name} DROP CONSTRAINT {item.name}"
             item = replace(item, state="present" if same else "outdated", statements=(drop, *item.statements))
         found.append(item)
     return [_settled(item, target, apply) if item.state in ("missing", "outdated") else item for item in found]
+
+
+def _words(condition: str) -> list[str]:
+    return [token.text for token in tokens(condition)]
 
 
 def _conditions(spec: GateSpec, target: TargetTable, schema: StructType) -> Iterator[Constraint]:
@@ -58,12 +65,17 @@ def _conditions(spec: GateSpec, target: TargetTable, schema: StructType) -> Iter
         names.add(name)
         scope = _OneRow(schema)
         try:
-            condition = rule._valid(scope)
+            valid = rule._valid(scope)
+            condition = sql.all_of([*(f"{cause} IS NULL" for cause in scope.faults), valid]) if scope.faults else valid
             if rule.where:
                 condition = f"IF({sql.is_true(scope.expression(rule.where))}, {condition}, true)"
+            if sql.unshielded(condition) != condition:
+                raise Unfit("Spark would fill in the ${...} in a column's name whenever Delta reads the constraint")
         except Unfit as unfit:
             yield Constraint(rule.name, "unsupported", reason=str(unfit))
             continue
+        # People read a constraint, so its strings have escapes wherever the session reads those.
+        condition = portable(condition) if reads_no_escapes(target.spark) else sql.readable(condition)
         add = f"ALTER TABLE {target.name} ADD CONSTRAINT {name} CHECK ({condition})"
         yield Constraint(rule.name, "missing", name, condition, (add,))
 
@@ -89,6 +101,7 @@ class _OneRow:
 
     def __init__(self, schema: StructType) -> None:
         self.schema = schema
+        self.faults: list[str] = []
 
     def field(self, column: str) -> Field:
         if (found := find(self.schema, column)) is None:
@@ -111,7 +124,14 @@ class _OneRow:
             raise Unfit("it is a Column, which has no SQL text")
         if at_time(expression, now()) != expression:
             self.clock()
+        expression = bounded(expression)
         return sql.enclosed(expression) if "--" in expression else f"({expression})"
+
+    def cannot_judge(self, cause: str) -> None:
+        self.faults.append(cause)
+
+    def computed(self, expression: str) -> str:
+        return expression
 
     def applies(self) -> str:
         return "true"

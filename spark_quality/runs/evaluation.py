@@ -92,7 +92,7 @@ class Evaluation:
                 [] if condition == "false" else self.rows.where(condition).limit(SAMPLES).selectExpr(record).collect()
             )
             reasons.append(StopReason(stop.rule, stop.message, tuple(row[0] for row in guilty)))
-        return {"stop_reasons": tuple(reasons), "record_schema": sql.columns(schema.fields)}
+        return {"stop_reasons": tuple(reasons), "record_schema": sql.unshielded(sql.columns(schema.fields))}
 
 
 def decided(

@@ -24,6 +24,7 @@ from spark_quality.rules.base import Unfit
 from spark_quality.schema import types
 from spark_quality.schema.stored import DECLARED_TEXT, fills_itself
 from spark_quality.settings import nearest
+from spark_quality.spark import parser_settings
 
 References = Mapping[str, DataFrame] | None
 
@@ -101,6 +102,7 @@ def task(
             "Select those that the table needs, or hold the others in a map."
         )
     spark = frame.sparkSession
+    parser_settings.refuse_unfit(spark, [*spec.schema_policy.columns, *types.names(frame.schema)])
     reader, names = _reference_reader(spark, spec, references or {}), list({**spec.references, **(references or {})})
     around = Surroundings(reader, cache(lambda: _stored_rows(spark, spec)), names)
     return Task(spec, frame, clock(as_of), around, spec.rules, numbered)
@@ -112,7 +114,7 @@ def _stored_rows(spark: SparkSession, spec: GateSpec) -> DataFrame | None:
         return None
     rows = table.read()
     if padded := [c.name for c in rows.schema.fields if c.metadata.get(DECLARED_TEXT, "").startswith("char")]:
-        rows = rows.withColumns({name: rtrim(sql.name(name)) for name in padded})
+        rows = rows.withColumns({name: rtrim(sql.unshielded(sql.name(name))) for name in padded})
     if renames := {old.lower(): new for old, new in spec.schema_policy.renames.items()}:
         return rows.selectExpr(
             *map(types.by_position, rows.schema.fields, types.renamed(rows.schema, renames, []).fields)

@@ -74,6 +74,11 @@ def walk(dtype: DataType, place: Place = TOP) -> Iterator[tuple[Place, DataType]
         yield from walk(child, place.below(dtype, name))
 
 
+def names(dtype: DataType) -> list[str]:
+    """The names of the fields at every depth."""
+    return [place.parts[-1] for place, _ in walk(dtype)]
+
+
 def mapped(dtype: DataType, change: Callable[[DataType], DataType]) -> Any:
     """Change every type, innermost first."""
     return change(rebuilt(dtype, {name: mapped(child, change) for name, child in children(dtype).items()}))
@@ -145,5 +150,5 @@ def parsed(spark: SparkSession, names: list[str]) -> list[Any]:
     """Types from their DDL."""
     if not names:
         return []
-    nulls = (f"CAST(NULL AS {name}) AS c{index}" for index, name in enumerate(names))
+    nulls = (f"CAST(NULL AS {sql.shielded(name)}) AS c{index}" for index, name in enumerate(names))
     return [field.dataType for field in spark.range(0).selectExpr(*nulls).schema.fields]

@@ -119,7 +119,7 @@ class TextFiles:
         if self._at_once:
             frame = frame.coalesce(self._at_once)
         if self._split:
-            pieces = r"posexplode(split(line, '\\r\\n?|\\n')) AS (position, line)"
+            pieces = "posexplode(split(line, '\r\n?|\n')) AS (position, line)"
             return frame.selectExpr("file", pieces, "readable", "folders")
         return frame
 

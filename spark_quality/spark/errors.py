@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from traceback import walk_tb
 
 from spark_quality.errors import ConfigError
+from spark_quality.sql import patterns
 
 # Errors about plans, tables and files. Any other message may quote a row.
 _SAFE_TO_QUOTE = re.compile(
@@ -78,6 +79,8 @@ def _retold(error: BaseException) -> str:
     if is_analysis_error(error) or isinstance(error, OSError):
         first = re.split(r" SQLSTATE|; line \d", lines[0] if lines else type(error).__name__)[0]
         return re.sub(_WORKING_COLUMN, "", first)[:500]
+    if too_long := re.search(rf"(?:EXCEPTION\]|RuntimeException:) ({patterns.CAUSE})", str(error)):
+        return too_long[1]
     named = error_conditions(error)
     if "CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND" in named or re.search(r"Checkpoint block rdd_\w+ not found", str(error)):
         return "an executor was lost, and its part of the snapshot with it (snapshot: table outlives executors)"

@@ -18,10 +18,22 @@ TIMES = ("date", "timestamp", "timestamp_ntz")
 CONTAINERS = ("struct", "array", "map")
 
 _PART = r"`(?:[^`]|``)+`|[^.`]+"
+# Spark fills in ${...} all through a text before it parses it, and does so once. This one is filled with nothing.
+_NOTHING = "${spark_quality.nothing}"
 
 
 def name(identifier: str) -> str:
-    return "`" + identifier.replace("`", "``") + "`"
+    return shielded("`" + identifier.replace("`", "``") + "`")
+
+
+def shielded(code: str) -> str:
+    """SQL in which Spark fills in no ${...}."""
+    return unshielded(code).replace("${", f"${_NOTHING}{{")
+
+
+def unshielded(code: str) -> str:
+    """SQL as Spark's parser gets it."""
+    return code.replace(_NOTHING, "")
 
 
 def path(parts: Iterable[str]) -> str:
@@ -30,6 +42,7 @@ def path(parts: Iterable[str]) -> str:
 
 def name_parts(dotted: str) -> list[str]:
     """Split a table name at the dots that stand outside backticks."""
+    dotted = unshielded(dotted)
     if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART}))*", dotted):
         raise ValueError(f"{dotted!r} is not a table name such as silver.orders")
     return [part[1:-1].replace("``", "`") if part[0] == "`" else part for part in re.findall(_PART, dotted)]
@@ -42,7 +55,16 @@ def literal(value: str) -> str:
 
 
 def text(value: str) -> str:
-    return literal(value)
+    """A string that every session reads alike, since it has no escape. Names in it, as in a schema, need no shield."""
+    value = unshielded(value)
+    if not re.search(r"[\\']|\$\{", value):
+        return f"'{value}'"
+    return f"CAST(X'{value.encode(errors='replace').hex()}' AS STRING)"
+
+
+def readable(code: str) -> str:
+    """The SQL with each `text` spelled as a `literal`."""
+    return re.sub(r"CAST\(X'([0-9a-f]*)' AS STRING\)", lambda found: literal(bytes.fromhex(found[1]).decode()), code)
 
 
 def texts(values: Iterable[str]) -> str:

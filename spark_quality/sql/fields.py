@@ -62,13 +62,13 @@ class Field:
 
 def find(schema: StructType, column: str, *, in_maps: bool = False) -> Field | None:
     """With `in_maps`, `[]` also leads to a map's values. Such a field gives its type, but no SQL."""
-    return _find(schema, column.lower(), (), ("array", "map") if in_maps else ("array",))
+    return _find(schema, sql.unshielded(column).lower(), (), ("array", "map") if in_maps else ("array",))
 
 
 def _find(struct: Any, wanted: str, steps: Steps, repeated: tuple[str, ...]) -> Field | None:
     # Longest name first, so that a flat column `a.b` wins over the field b of a struct a.
     for field in sorted(struct.fields, key=lambda field: -len(field.name)):
-        for spelling in (field.name.lower(), sql.name(field.name).lower()):
+        for spelling in (field.name.lower(), sql.unshielded(sql.name(field.name)).lower()):
             if not wanted.startswith(spelling):
                 continue
             rest, dtype, here = wanted[len(spelling) :], field.dataType, (*steps, field.name)

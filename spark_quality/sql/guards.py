@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from spark_quality import sql
 from spark_quality.errors import ConfigError
-from spark_quality.sql import time_formats
+from spark_quality.sql import patterns, time_formats
 from spark_quality.sql.parsing import ARITHMETIC, COMPARISONS, Node, parse
 from spark_quality.sql.size import refuse_too_guarded, refusing_too_deep
 
@@ -36,6 +36,7 @@ _ACROSS_ROWS = re.compile(
     r"|(approx|collect|covar|histogram|regr|stddev|var)_\w+|percentile\w*|\w+agg"
 )
 _LONGEST_QUOTE = 80
+_TOO_LONG = re.compile(rf"raise_error\(('{patterns.CAUSE}')\)")  # As `pattern_calls.bounded` writes it.
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,14 @@ def guard(expression: str, types_of: Callable[[Sequence[str]], Sequence[DataType
 
 def _guard(expression: str, types_of: Callable[[Sequence[str]], Sequence[DataType | None]]) -> Guarded:
     root = parse(expression)
-    if root is None or not (operands := list(_operands(root))):
+    operands = list(_operands(root)) if root else []
+    if root is None or not (operands or _TOO_LONG.search(expression)):
         return Guarded(expression, None)
 
     def rewriter(texts: Sequence[str]) -> _Rewriter:
         distinct = list(dict.fromkeys(texts))
-        kinds = {
-            text: sql.kind(dtype) for text, dtype in zip(distinct, types_of(distinct), strict=True) if dtype is not None
-        }
+        typed = zip(distinct, types_of(distinct) if distinct else (), strict=True)
+        kinds = {text: sql.kind(dtype) for text, dtype in typed if dtype is not None}
         return _Rewriter(expression, {node: kinds.get(text, "") for node, text in zip(operands, texts, strict=True)})
 
     first = rewriter([expression[node.start : node.end] for node in operands])
@@ -290,6 +291,9 @@ def _call(name: str, arguments: Sequence[_Safe], typed: str) -> _Safe | None:
             return _arithmetic(left, "%" if name == "mod" else name, right, typed)
         case "element_at", [array, index]:
             return _element(array, index, typed, from_one=True)
+        case "if", [too_long, error, value] if cause := _TOO_LONG.fullmatch(error.typed):
+            fault = _first([too_long.fault, _when(too_long.value, cause[1])])
+            return _Safe(f"IF({too_long.value}, NULL, {value.value})", fault)
     return None
 
 

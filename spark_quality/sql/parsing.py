@@ -26,6 +26,10 @@ _LEVELS = (  # Operators by precedence, from the loosest to the tightest.
 )
 _POWER = {operator: power for power, level in enumerate(_LEVELS, 1) for operator in level}
 _QUERIES = ("select", "with", "from", "values", "table")
+_BEFORE_A_PREDICATE = (
+    *("(", "[", ",", "->", "=>", "and", "or", "not", "!", "case", "when", "then", "else"),
+    *("select", "distinct", "all", "from", "where", "on", "by", "having", "qualify"),
+)
 _UNIT = re.compile(r"(year|month|week|day|hour|minute|(milli|micro|nano)?second)s?")
 
 
@@ -51,6 +55,33 @@ class _Unknown(Exception):
 def parse(text: str) -> Node | None:
     found = tokens(text)
     return _part(text, found) if found else None
+
+
+def arguments_at(text: str, found: list[Token], at: int) -> list[tuple[int, int]]:
+    """Where the arguments stand whose parenthesis opens at a token, if one does."""
+    try:
+        return [(node.start, node.end) for node in _Parser(text, found[at:]).arguments()]
+    except _Unknown:
+        return []
+
+
+def operands_at(text: str, found: list[Token], at: int) -> list[tuple[int, int]]:
+    """Where the two operands of a predicate such as RLIKE stand, also inside a lambda or a query."""
+    first = last = at - (at > 0 and found[at - 1].key in ("not", "!"))
+    depth = 0
+    while first:
+        key = "" if first > 1 and found[first - 2].key == "." else found[first - 1].key
+        if key in ("end", "case") and not any(token.key == "case" for token in found[:first]):
+            key = ""  # It is a column.
+        if not depth and key in _BEFORE_A_PREDICATE:
+            break
+        depth += (key in (")", "]", "end")) - (key in ("(", "[", "case"))
+        first -= 1
+    try:
+        right = _Parser(text, found[at + 1 :]).expression(_POWER["is"])
+    except _Unknown:
+        return []
+    return [(found[first].start, found[last - 1].end), (right.start, right.end)] if first < last else []
 
 
 def _part(text: str, found: list[Token]) -> Node:

@@ -47,11 +47,12 @@ def merge(target: TargetTable, rows: TargetRows, settings: Mapping[str, str]) ->
 def _statement(target: TargetTable, view: str, rows: TargetRows) -> str:
     settings, fit = target.settings, rows.fit
     columns = [name for name in rows.frame.columns if name not in (DELETE, FORCED)]
-    on = sql.all_of(f"t.{sql.name(key)} = s.{sql.name(key)}" for key in settings.keys)
+    spelled = {name.lower(): sql.name(name) for name in columns}  # As the table spells them.
+    on = sql.all_of(f"t.{spelled[key.lower()]} = s.{spelled[key.lower()]}" for key in settings.keys)
     current = "true"
     if order := rows.order:
         # The plan has already set older rows aside; this also holds against a job that commits in between.
-        new, old = ([f"{side}.{field.value}" for field in order] for side in "st")
+        new, old = ([f"{side}.{spelled[field.column.lower()]}" for field in order] for side in "st")
         current = f"(NOT {is_older(order, new, old)} OR s.{FORCED})"
     missing = {place.key for place in fit.missing}
     fixed = {column.name for column in fit.table.fields if IDENTITY in column.metadata}
