@@ -38,6 +38,7 @@ _UNCLEAR_FORMS = (
 )
 _UNCLEAR_TEXT = f"(?i)^ *(?:{'|'.join(_UNCLEAR_FORMS)}) *$"
 _PLAIN_NUMBER = "^ *[-+]?(?:[0-9]{1,28}(?:[.][0-9]*)?|[.][0-9]+|[0-9](?:[.][0-9]+)?[eE][-+]?[0-9]{1,2}) *$"
+_HEX = "^[0-9a-fA-F]+$"  # Such texts of one length are in order as text, though some of them are all digits.
 _ISO_TIME = f"^ *{_DAY}(?:{_CLOCK}(?: ?(?:Z|UTC|[-+][0-9]{{2}}(?::?[0-9]{{2}})?))?)? *$"
 
 Namer = Callable[[str], str]  # Computes SQL beforehand, and names its result.
@@ -65,7 +66,7 @@ def is_unclear(text: str) -> bool:
     return bool(re.match(_UNCLEAR_TEXT, text)) and not re.match(_PLAIN_NUMBER, text)
 
 
-def held(text: str) -> str:
+def _held(text: str) -> str:
     """SQL for what a text holds, which is NULL for NULL."""
     zone = f"IF({text} RLIKE ':.*[-+ZU]', {_ZONED_TIME}, {_LOCAL_TIME})"
     return (
@@ -108,11 +109,15 @@ def sortable(fields: Sequence[Field], partition: str, by_row: Namer, by_window: 
         if not is_text(field):
             values.append(field.value)
             continue
-        text, holds = field.value, by_row(held(field.value))
+        text, holds = field.value, by_row(_held(field.value))
         over = f"OVER ({', '.join([partition, *(earlier.value for earlier in fields[:place])])})"
         counted = (f"count_if({_only(holds, bits)}) {over}" for bits in (_NUMBER, _TIMES, _WORD, _ZONED_TIME))
         numbers, times, words, zoned = map(by_window, counted)
-        family = f"IF({words} > greatest({numbers}, {times}), {_WORDS}, IF({times} > {numbers}, {_TIMES}, {_NUMBERS}))"
+        width = f"IF({text} RLIKE '{_HEX}', length({text}), -length({text}))"
+        least, most = (by_window(f"{end}({width}) {over}") for end in ("min", "max"))
+        are_hex = f"{words} > 0 AND {least} = {most} AND {least} > 0"
+        family = f"IF({times} > {numbers}, {_TIMES}, {_NUMBERS})"
+        family = f"IF({words} > greatest({numbers}, {times}) OR {are_hex}, {_WORDS}, {family})"
         is_chosen = {
             _NUMBERS: f"{family} = {_NUMBERS}",
             _LOCAL_TIME: f"{family} = {_TIMES} AND {zoned} = 0",
@@ -121,13 +126,15 @@ def sortable(fields: Sequence[Field], partition: str, by_row: Namer, by_window: 
         values += [f"IF({is_chosen[bits]}, {key}, NULL)" for bits, keys in _keys(text).items() for key in keys]
         values.append(f"IF({family} = {_WORDS}, {text}, NULL)")
         differ = " != ".join(by_window(f"{end}({text}) {over}") for end in ("min", "max"))
-        faults.append((f"{differ} AND NOT {_only(holds, family)}", cause(field.label)))
+        faults.append((f"{differ} AND NOT ({are_hex} OR {_only(holds, family)})", cause(field.label)))
     return Order(values, sql.first_case(faults) if faults else None)
 
 
 def together(one: str, other: str) -> str:
     """SQL for what two texts hold together."""
-    return f"({held(one)} | {held(other)})"
+    are_numbers = f"{one} RLIKE '{_PLAIN_NUMBER}' AND {other} RLIKE '{_PLAIN_NUMBER}'"
+    are_hex = f"length({one}) = length({other}) AND concat({one}, {other}) RLIKE '{_HEX}' AND NOT ({are_numbers})"
+    return f"IF({are_hex}, {_WORD}, {_held(one)} | {_held(other)})"
 
 
 def compared(one: str, operator: str, other: str, holds: str) -> str:

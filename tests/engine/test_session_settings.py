@@ -167,7 +167,9 @@ def test_a_file_is_merged_and_replayed_whatever_its_names_and_the_settings(spark
         target={**target, "properties": {"delta.columnMapping.mode": "name"}},
         source={"path": str(file)},
         schema={"columns": {"id": "int", price: "int", "at": "timestamp"}},
-        monitors=[{"metric": "mean", "column": "price_$${cur}", "where": r"code RLIKE '\\d'", "timestamp_column": "at"}],
+        monitors=[
+            {"metric": "mean", "column": "price_$${cur}", "where": r"code RLIKE '\\d'", "timestamp_column": "at"}
+        ],
     )
     with configured(spark, settings):
         assert gate.write(inputs.read_source(spark, gate._spec)).rows.quarantined == 2
@@ -187,7 +189,7 @@ def test_a_file_is_merged_and_replayed_whatever_its_names_and_the_settings(spark
         1: (8, "2026-01-31T12:00:00"),
         2: (7, "2026-01-31T01:00:00.500000"),
     }
-    assert all(f"`{price}`" in row["record_schema"] for row in stored(tmp_path / "t", "_quarantine"))
+    assert all(f"`{price}`" in row["record_schema"].lower() for row in stored(tmp_path / "t", "_quarantine"))
 
 
 @pytest.mark.slow

@@ -51,6 +51,7 @@ def test_words_compare_as_text_and_other_spellings_are_not_judged(spark):
         ("2025-01-01 00:00:00.0000001", "2025-01-01 00:00:00.0000002"): [True, False],
         ("apple", "pear"): [True, False],
         ("000000FF", "00000100"): [True, False],
+        ("19", "1A"): [True, False],
         ("09:30:00", "10:00:00"): [True, False],
         ("5", "n/a"): [None, False],
         ("2025-01-01", "soon"): [None, False],
