@@ -70,4 +70,4 @@ def caught_up(tables: GateTables) -> Ledger:
 
 
 def who(spark: SparkSession, by: str | None) -> str:
-    return by or str(spark.sql("SELECT current_user()").collect()[0][0])
+    return by or str(spark.sql("SELECT `current_user`()").collect()[0][0])
