@@ -15,6 +15,7 @@ from spark_quality.results import RunResult
 from spark_quality.runs import events
 from spark_quality.runs.attempt import Attempt
 from spark_quality.runs.kinds import Kind, Request
+from spark_quality.spark import parser_settings
 from spark_quality.spark.capabilities import has_session_marker
 from spark_quality.spark.errors import safe_message, spark_has_ended
 
@@ -45,6 +46,7 @@ def ended(attempt: Attempt, spark: SparkSession | None, error: Exception) -> Non
     if "failed" not in attempt.kind.records or spark is None or attempt.spec.target is None:
         return
     try:
+        parser_settings.refuse_unfit(spark, [])  # Such a session would create the runs table with other types.
         if not has_session_marker(spark):
             tables = GateTables(spark, attempt.spec)
             tables.store(attempt.record(result, tables))
