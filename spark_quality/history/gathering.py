@@ -132,7 +132,12 @@ def _trend_queries(writes: DataFrame) -> dict[str, DataFrame]:
     pool = f"ceil((count(*) OVER (PARTITION BY gate) - {SINGLE}) / {POOLS})"
     placed = counted.selectExpr("*", f"{age} AS age", f"greatest({pool}, 1) AS pool")
     placed = placed.selectExpr("*", f"IF(age < {SINGLE}, age, {SINGLE} + (age - {SINGLE}) DIV pool) AS period")
-    about = ("min(as_of) AS start", "max(as_of) AS end", "count(*) AS runs", "count_if(status = 'stopped') AS stopped")
+    about = (
+        "min(as_of) AS start",
+        "max(as_of) AS `end`",
+        "count(*) AS runs",
+        "count_if(status = 'stopped') AS stopped",
+    )
     rules = placed.selectExpr("period", "coalesce(source, '') AS source", "inline(rules)").where("`check` != 'monitor'")
     sources = rules.where("evaluated > 0").groupBy("name", "source").agg(*_sums("evaluated", "failed"))
     rank = "row_number() OVER (PARTITION BY name ORDER BY failed / evaluated DESC, source) AS rank"

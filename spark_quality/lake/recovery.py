@@ -59,7 +59,7 @@ def _from_claims(state: Ledger, retry: RunRecord) -> RunRecord:
     others = f"run_id = {sql.text(retry.run_id)} AND attempt_id != {sql.text(retry.attempt_id)}"
     own = state.tables.quarantine.rows().where(state.owner.runs)
     claims = own.selectExpr("inline(claims)").where(others)
-    counts = ("count(1) AS input", "count_if(status = 'pending') AS left", "max(resolved_at) AS at")
+    counts = ("count(1) AS input", "count_if(status = 'pending') AS `left`", "max(resolved_at) AS at")
     last = max(claims.groupBy("attempt_id").agg(*map(expr, counts)).collect(), key=lambda row: row.at, default=None)
     rows = RowCounts(last.input, written=last.input - last.left, quarantined=last.left) if last else RowCounts()
     return replace(retry, attempt_id=last.attempt_id if last else "unknown", rows=rows, rules=(), drift=())
