@@ -73,7 +73,7 @@ def for_report(spark: SparkSession, spec: GateSpec, result: RunResult | None = N
 
 def _gather(spark: SparkSession, spec: GateSpec, last: int, run_id: str | None = None) -> tuple[History, Rows]:
     """Return the history, and the whole record of the run that heads a report, if there is one."""
-    moment, runs = now(), views.runs(spark, spec)
+    moment, runs = now(), views.runs(spark, spec).withColumn("gate", F.lit(spec.name))  # Earlier names join it.
     newest = (F.desc("as_of"), F.desc("finished_at"))
     if run_id is None:
         head = runs.where("kind IN ('write', 'audit')").orderBy(F.desc("kind"), *newest)

@@ -21,6 +21,8 @@ from spark_quality.schema.stored import StoredTable
 from spark_quality.spark import delta_log
 from spark_quality.spark.threads import side_by_side
 
+_MOST_MISSED = 2000  # An upgraded gate looks for undos in this many commits. A retry looks in all since its run.
+
 
 @dataclass(frozen=True)
 class Ledger:
@@ -42,6 +44,7 @@ class Ledger:
     recorded_undos: Mapping[str, tuple[Undo, ...]] = field(default_factory=dict, compare=False)
     recorded_replay: tuple[int, str] | None = field(default=None, compare=False)
     earlier_gates: tuple[str, ...] = ()
+    missed_undos: tuple[Undo, ...] = ()  # Those before a run of the first release, which stored none.
 
     @property
     def owner(self) -> Owner:
@@ -69,7 +72,7 @@ class Ledger:
     @property
     def unrecorded_undos(self) -> list[Undo]:
         start = [Undo(self.epoch, self.recorded_up_to, self.recorded_up_to)] if self.starts_epoch else []
-        return [*start, *undoing.among(self.commits, self.epoch)]
+        return [*self.missed_undos, *start, *undoing.among(self.commits, self.epoch)]
 
     @property
     def undos(self) -> Mapping[str, tuple[Undo, ...]]:
@@ -110,11 +113,20 @@ def read(tables: GateTables, run_id: str | None = None) -> Ledger:
     )
     if _was_put_back(ledger, known):
         ledger = _in_new_epoch(ledger)
+    elif ledger.previous and _is_of_first_release(ledger.previous):
+        commits = tables.target.history(max(known.version - _MOST_MISSED, -1))
+        found = undoing.among((commit for commit in commits if commit.version < known.version), known.epoch)
+        stored = {undo.version for undo in known.undos.get(str(ledger.target_id), ())}
+        ledger = replace(ledger, missed_undos=tuple(undo for undo in found if undo.version not in stored))
     is_recorded = any(row.has_run and row.gate in tables.names for row in groups)
     records = recorded(ledger, f"run_id = {sql.text(str(run_id))}") if is_recorded else []
     by_epoch = sorted((*records, *ledger.unrecorded), key=lambda record: record.epoch)
     landed = {record.attempt_id: record for record in by_epoch if record.run_id == run_id}
     return replace(ledger, landed=tuple(sorted(landed.values(), key=lambda record: record.revision)))
+
+
+def _is_of_first_release(run: RunRecord) -> bool:
+    return run.contents_fingerprint is None
 
 
 def _was_put_back(ledger: Ledger, known: summary.Summary) -> bool:
@@ -127,7 +139,7 @@ def _was_put_back(ledger: Ledger, known: summary.Summary) -> bool:
     if commits[0].version > known.version:
         return False  # The log has been cleaned of it.
     undo = max(known.undos.get(str(ledger.target_id), ()), key=lambda undo: undo.position, default=None)
-    is_that_undo = undo is not None and (undo.starts_epoch or undoing.among(commits[:1], known.epoch) == [undo])
+    is_that_undo = undo is not None and (undo.starts_epoch or undoing.among(commits[:1], known.epoch))
     return known.attempt_id is not None or not is_that_undo
 
 
@@ -173,7 +185,9 @@ def _from_markers(tables: GateTables, run_id: str | None) -> Ledger | None:
     if any(item.parts[2:] == [target.id] and item.version < version for item in known):
         return None  # Another gate has written the target, perhaps this one under an earlier name.
     ledger = _from_version(tables, target, version)
-    if ledger.previous is None or any(item.run_id == run_id for item in (ledger.previous, *ledger.unrecorded)):
+    if ledger.previous is None or _is_of_first_release(ledger.previous):
+        return None
+    if any(item.run_id == run_id for item in (ledger.previous, *ledger.unrecorded)):
         return None
     return replace(ledger, oldest_run=ledger.previous.oldest_run)
 
@@ -230,12 +244,15 @@ def caught_up(ledger: Ledger) -> Ledger:
     late = [*runs, *(_record_of(ledger, undo) for undo in ledger.unrecorded_undos)]
     for record in sorted(late, key=lambda record: record.target_version or 0):
         place = undoing.position(record.epoch, record.target_version or 0)
-        ledger.tables.store(record, _record_marker(ledger.tables, str(record.target_id), place))
+        marker = _record_marker(ledger.tables, str(record.target_id), place)
+        is_missed = any(undo.position == place for undo in ledger.missed_undos)  # The usual marker has passed it.
+        ledger.tables.store(record, Marker.named("missed", f"{marker.app}/{place}", version=0) if is_missed else marker)
     return replace(
         ledger,
         recorded_up_to=ledger.version,
         commits=(),
         starts_epoch=False,
+        missed_undos=(),
         previous=runs[-1] if runs else ledger.previous,
         recorded_undos=ledger.undos,
         recorded_replay=ledger.last_replay,

@@ -70,8 +70,11 @@ def of(state: Ledger, record: RunRecord) -> Landing:
     target, version = state.tables.target, record.target_version
     if record.target_id is None or record.target_id != state.target_id:
         return Landing(record)
-    undos = list(state.undos.get(record.target_id, ()))
+    # A record that was rebuilt has no version, so no undo is known to follow it.
+    undos = list(state.undos.get(record.target_id, ())) if version is not None else []
     since = target.history(version) if version is not None else []
+    if not state.epoch:  # The first release may have written on after an undo, and stored no record of it.
+        undos += [undo for undo in undoing.among(since, 0) if all(undo.version != own.version for own in undos)]
     others = [commit for commit in since if not RunRecord.from_note(commit.note, state.tables.names)]
     thinning = [commit.version for commit in others if commit.operation == "DELETE" or commit.overwrites]
     # A DELETE with a condition may have left no row, and so may a commit that the log no longer holds.

@@ -62,9 +62,10 @@ def pasts(records: DataFrame, monitors: Sequence[Monitor], zone: str) -> Mapping
 def with_known_buckets(
     pasts: Mapping[str, Past], records: DataFrame, monitors: Sequence[Monitor], zone: str
 ) -> Mapping[str, Past]:
-    """Add the buckets that a stopped run held, or that a stopped run or a check reported."""
+    """Add the buckets that a stopped run still holds, or that a stopped run or a check reported."""
     series = sorted({monitor.series(zone) for monitor in monitors})
-    stopped = records.where("status = 'stopped'").selectExpr("kind", "inline(metrics)")
+    marked = records.selectExpr("*", "bool_or(status = 'succeeded') OVER (PARTITION BY run_id) AS has_landed")
+    stopped = marked.where("status = 'stopped' AND NOT has_landed").selectExpr("kind", "inline(metrics)")
     stopped = stopped.where(f"series IN ({sql.texts(series)}) AND (kind = 'write' OR verdict = 'anomalous')")
     buckets = stopped.select("series", "segment", "at").distinct().orderBy(desc("at")).limit(MOST_OF_A_TABLE)
     # The schema stops a run before its buckets are measured.

@@ -74,6 +74,7 @@ class Outcome:
     judged: list[Reading]  # The readings that got a new verdict.
     lacking: str
     closed: datetime | None = None  # The last complete bucket.
+    excused: Sequence[Reading] = ()  # New anomalies in buckets of `Past.known`, which are reported and stop nothing.
 
 
 def advance(monitor: Monitor, past: Past, measured: Mapping[Key, Parts], occasion: Occasion) -> Outcome:
@@ -92,7 +93,7 @@ class _Advance:
     def run(self, measured: Mapping[Key, Parts]) -> Outcome:
         due = self._with_buckets(self.buckets, measured) if self.buckets else self._per_run(measured)
         due = dict(sorted(due.items(), key=lambda item: item[0][1])[-self.occasion.most_points :])
-        readings, judged = [], []
+        readings, judged, excused = [], [], []
         for segment in dict.fromkeys(segment for segment, _ in due):
             series = sorted((item for key, item in (self.known | due).items() if key[0] == segment), key=lambda i: i.at)
             fresh = [index for index, item in enumerate(series) if (segment, item.at) in due]
@@ -104,10 +105,11 @@ class _Advance:
                 if is_news or before is None or before.parts != item.parts:
                     readings.append(item)
                 if (segment, item.at) in self.past.known:
-                    is_news = self._is_about(item, measured)
+                    was_news, is_news = is_news, self._is_about(item, measured)
+                    excused += [item] if was_news and not is_news and item.verdict == "anomalous" else []
                 if item.verdict in ("normal", "accepted") or (item.verdict == "anomalous" and is_news):
                     judged.append(item)
-        return Outcome(readings, judged, self.lacking, self.closed)
+        return Outcome(readings, judged, self.lacking, self.closed, excused)
 
     def _is_about(self, item: Reading, measured: Mapping[Key, Parts]) -> bool:
         """Whether the batch brings the bucket more than a few late rows."""

@@ -38,7 +38,8 @@ class MonitorResults:
 
     def add(self, monitor: Monitor, outcome: Outcome, zone: str) -> None:
         self.results[monitor.name] = findings.result(monitor, outcome)
-        found = {item: findings.finding(monitor, item) for item in outcome.judged if item.verdict == "anomalous"}
+        unusual = [*(item for item in outcome.judged if item.verdict == "anomalous"), *outcome.excused]
+        found = {item: findings.finding(monitor, item) for item in unusual}
         self.findings += found.values()
         for item in outcome.readings:
             self.metrics.append(baselines.entry(monitor, zone, item, found[item].message if item in found else None))

@@ -45,7 +45,7 @@ def erase(spark: SparkSession, spec: GateSpec, where: str) -> Removed:
         # Samples with redacted values cannot be told apart, so all of them are erased.
         matches = matches.union(samples.where(f"contains(record, {sql.text(MASK)})").select("record_id", "is_here"))
     found, notes = matches.where("is_here"), []
-    if state.owner.has_other_targets and (left := matches.where("NOT is_here").distinct().count()):
+    if left := matches.where("NOT is_here").distinct().count():
         notes.append(f"This gate's other targets keep {counted(left, 'matching record')}. Erase for each target.")
         log.warning("%s", notes[-1])
     guilty = samples.join(found, "record_id", "left_semi")

@@ -17,18 +17,20 @@ def refuse_older_copy(tables: GateTables, checkpoint: str, query: str, batch_id:
     """Spark repeats a batch from its stored plan. So one that was planned after its number had landed is no retry."""
     number = f"try_cast(substr(run_id, {len(query) + 2}) AS BIGINT)"
     own = f"{LANDED} AND startswith(run_id, {sql.text(f'{query}/')}) AND {number} >= {batch_id}"
-    found = standing.records(ledger.read(tables)).where(own)
-    ((first, last, ended),) = found.selectExpr(
-        f"min({number})", f"max({number})", "min(unix_millis(finished_at))"
-    ).collect()
+    state = ledger.read(tables)
+    here = f"(target_id IS NULL OR target_id = {sql.text(str(state.target_id))})"
+    facts = (f"min({number})", f"max({number})", "min(unix_millis(finished_at))", "bool_and(fate = 'stands')")
+    ((first, last, ended, stand),) = standing.records(state).where(f"{own} AND {here}").selectExpr(*facts).collect()
     if first is None:
         return
     planned = _planned_at(tables.spark, checkpoint, batch_id)
     if first > batch_id if planned is None else planned > ended:
+        remedy = f"Put the newest checkpoint back, or start with a new one on only the input after batch {last}."
+        if not stand:
+            remedy = "The target has lost some of those batches, so start a new checkpoint on the input that it lacks."
         raise RunConflict(
-            f"The checkpoint {without_credentials(checkpoint)} is older than the target: batch {last} has landed, and "
-            f"batch {batch_id} was planned anew, so its rows would be skipped. Put the newest checkpoint back. Or "
-            f"start with a new checkpoint, on only the input that came after batch {last}."
+            f"The checkpoint {without_credentials(checkpoint)} is older than the target: batches up to {last} have "
+            f"landed, and batch {batch_id} was planned anew, so its rows would be skipped. {remedy}"
         )
 
 

@@ -51,7 +51,10 @@ def decide(asked: Asked, landing: Landing | None) -> Decision:
     remedy = "Write its rows again with rerun=True (--rerun)."
     if landing.fate == "emptied":
         cause = "all rows of the table have since been taken out, as by DELETE, TRUNCATE, REPLACE, CLONE or RESTORE"
-        remedy = "Unless its rows were put back, write them again with rerun=True (--rerun)."
+        remedy = (
+            "A REPLACE or CLONE may have written its rows anew, so look for them. "
+            "Only if they are gone, write them again with rerun=True (--rerun)."
+        )
     if asked.streams:
         remedy = "Start the stream with a new checkpoint, from the first input that the target lacks."
     return Decision(

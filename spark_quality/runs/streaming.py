@@ -19,8 +19,8 @@ from spark_quality.runs.kinds import Request
 from spark_quality.spark import jvm
 from spark_quality.spark.errors import is_analysis_error
 
-# By gate, target and query: the start of the query and the batch for which this process last handed over rows.
-_landed_in_this_start: dict[tuple[str, str, str], tuple[str | None, int]] = {}
+# By gate, target and query: the start of the query, and the batch and frame that this process last handed over.
+_landed_in_this_start: dict[tuple[str, str, str], tuple[tuple[str | None, int], DataFrame]] = {}
 
 
 def _refuse_second_frame(spec: GateSpec, frame: DataFrame, batch_id: int) -> None:
@@ -28,7 +28,7 @@ def _refuse_second_frame(spec: GateSpec, frame: DataFrame, batch_id: int) -> Non
         raise ConfigError(
             f"Gate {spec.name} was called twice in batch {batch_id}, and a batch lands once, so the second frame was "
             "not written. Use one call on the union of the frames, or two gates with different names. The first frame "
-            "has landed, so after a restart only a second gate or gate.write stores the rows of this second one."
+            "has landed. If the second has other rows, only a second gate or gate.write can now store them."
         )
 
 
@@ -60,7 +60,8 @@ class Handler:
         with failures.announced(spark, self.spec, request=self.request):
             query = last[0] if last and follows else self._query_id(spark)
             caller, call = (self.spec.name, str(self.spec.target), query), (jvm.running_query_start(spark), batch_id)
-            if call[0] and _landed_in_this_start.get(caller) == call:
+            earlier = _landed_in_this_start.get(caller) if call[0] else None
+            if earlier and earlier[0] == call and not frame.sameSemantics(earlier[1]):
                 _refuse_second_frame(self.spec, frame, batch_id)
                 return None
             if known is None:
@@ -79,8 +80,8 @@ class Handler:
             # After a batch that had landed before, the next may have too.
             is_ahead = known is not None if outcome.was_empty else not outcome.result.already_committed
             self._last = (query, batch_id, outcome.attempt.ledger if is_ahead else None)
-            if not outcome.was_empty:
-                _landed_in_this_start[caller] = call
+            if call[0] and not outcome.was_empty:
+                _landed_in_this_start[caller] = (call, frame)
             return None if outcome.was_empty else outcome.result
 
     def _query_id(self, spark: SparkSession) -> str:

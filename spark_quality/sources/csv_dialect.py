@@ -6,8 +6,8 @@ import csv
 import re
 
 from spark_quality import sql
+from spark_quality.config.source_options import Options
 from spark_quality.sources.lines import exactly, matches, replaced
-from spark_quality.sources.options import Options
 
 
 class Dialect:

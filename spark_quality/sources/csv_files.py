@@ -12,12 +12,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from spark_quality import sql
+from spark_quality.config.source_options import Options
 from spark_quality.errors import ConfigError
 from spark_quality.sources import csv_header, sizes
 from spark_quality.sources.csv_dialect import Dialect
 from spark_quality.sources.expected import Expected
 from spark_quality.sources.lines import IN_ORDER, Survey, TextFiles, after
-from spark_quality.sources.options import Options
 from spark_quality.sources.paths import shown
 
 if TYPE_CHECKING:

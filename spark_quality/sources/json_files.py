@@ -13,13 +13,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from spark_quality import sql
+from spark_quality.config.source_options import Options
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.sources import sizes
 from spark_quality.sources.expected import Expected
 from spark_quality.sources.json_grammar import BODY, LINE_KIND, MOST_LEVELS, RecordArray
 from spark_quality.sources.json_shape import NUMBER, Pairs, Shape, levels
 from spark_quality.sources.lines import Survey, TextFiles, matches, replaced
-from spark_quality.sources.options import Options
 from spark_quality.sources.paths import shown
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from spark_quality import sql
 from spark_quality.config.models import Source
+from spark_quality.config.source_options import Options
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.sources import sizes
-from spark_quality.sources.options import Options
 from spark_quality.sources.paths import shown
 from spark_quality.sources.text import CORRUPT, UNSENT, marked
 

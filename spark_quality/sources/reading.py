@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from spark_quality import sql
 from spark_quality.config.models import Source
+from spark_quality.config.source_options import LISTING, Options
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.redaction import without_credentials
 from spark_quality.sources import csv_files, json_files, nanoseconds
 from spark_quality.sources.expected import Expected
 from spark_quality.sources.lines import TextFiles
-from spark_quality.sources.options import LISTING, Options
 from spark_quality.sources.paths import is_under, literal, shown
 from spark_quality.spark.errors import error_conditions, safe_message
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from spark_quality import sql
+from spark_quality.config.source_options import Options
 from spark_quality.errors import ConfigError
-from spark_quality.sources.options import Options
 from spark_quality.sources.paths import shown
 from spark_quality.spark import plans
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from spark_quality import sql
 from spark_quality.config.models import Source
+from spark_quality.config.source_options import LISTING, PACING, Options
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.sources.lines import lossless_text
-from spark_quality.sources.options import LISTING, PACING, Options
 from spark_quality.sources.paths import literal, shown
 from spark_quality.sources.reading import refuse_delta_as_parquet, retold
 from spark_quality.sources.text import CORRUPT

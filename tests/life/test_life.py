@@ -21,9 +21,9 @@ FAULTS = {
 }
 
 
-def live(spark, tmp_path_factory, steps, number, taken):
+def live(spark, folder, steps, number, taken):
     """Hypothesis starts with the simplest life, and then varies earlier ones. Steps cost too much for either."""
-    folders = chain([None], (tmp_path_factory.mktemp("life") for _ in count()))
+    folders = chain([None], (folder / f"{number}-{again}" for again in count()))
 
     @seed(number)
     def machine():
@@ -33,23 +33,23 @@ def live(spark, tmp_path_factory, steps, number, taken):
     run_state_machine_as_test(machine, settings=limits)
 
 
-def lived(spark, tmp_path_factory, steps, first_seed):
+def lived(spark, folder, steps, first_seed):
     taken, seeds = Counter(), count(first_seed)
     while taken.total() < steps:
         number = next(seeds)
         print(f"Seed {number}, after {taken.total()} steps: {dict(taken)}")
-        live(spark, tmp_path_factory, min(steps, LONGEST_LIFE) + 1, number, taken)
+        live(spark, folder, min(steps, LONGEST_LIFE) + 1, number, taken)
     return taken
 
 
-def test_each_row_is_where_the_model_has_it(spark, tmp_path_factory, pytestconfig):
-    taken = lived(spark, tmp_path_factory, pytestconfig.getoption("steps"), pytestconfig.getoption("seed"))
+def test_each_row_is_where_the_model_has_it(spark, tmp_path, pytestconfig):
+    taken = lived(spark, tmp_path, pytestconfig.getoption("steps"), pytestconfig.getoption("seed"))
     assert len(taken) > 3
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("fault", "first_seed"), FAULTS.values(), ids=FAULTS)
-def test_a_fault_that_is_put_back_is_found(spark, tmp_path_factory, monkeypatch, fault, first_seed):
+def test_a_fault_that_is_put_back_is_found(spark, tmp_path, monkeypatch, fault, first_seed):
     monkeypatch.setattr(*fault)
     with pytest.raises((AssertionError, sq.SparkQualityError)):
-        lived(spark, tmp_path_factory, 200, first_seed)
+        lived(spark, tmp_path, 200, first_seed)

@@ -159,11 +159,11 @@ def test_a_wrong_monitor_is_refused(settings, message):
 
 
 def test_a_bucket_that_was_held_or_reported_stops_only_a_batch_of_its_own():
-    def anomalies(now, counts, **known):
+    def anomalies(now, counts, part="judged", **known):
         run = Runs(DAILY)
         run(10.1, dict.fromkeys(range(10), 950))
         past, measured = Past(list(run.stored.values()), **known), {("", day(at)): (n, n) for at, n in counts.items()}
-        judged = advance(DAILY, past, measured, Occasion(day(now))).judged
+        judged = getattr(advance(DAILY, past, measured, Occasion(day(now))), part)
         return [(item.at - day(0)).days for item in judged if item.verdict == "anomalous"]
 
     held = {"known": {("", day(10))}}
@@ -172,3 +172,4 @@ def test_a_bucket_that_was_held_or_reported_stops_only_a_batch_of_its_own():
     assert anomalies(12.1, {10: 5, 11: 950}, **held) == []
     assert anomalies(12.1, {10: 650}, **held) == anomalies(12.1, {10: 650, 11: 950}, **held) == [10]
     assert anomalies(12.1, {11: 650}, **held) == [11]
+    assert anomalies(12.1, {10: 5, 11: 950}, part="excused", **held) == [10]

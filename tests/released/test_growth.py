@@ -56,3 +56,18 @@ def test_three_releases_take_turns_on_the_same_tables(spark, tmp_path, release):
 
     assert ids(stored(folder / "orders")) == [1, 2, 5, 9, 50, 51, 60, 61, 70, 71]
     assert [row["run_id"] for row in stored(folder / "quarantine")].count("day 7") == 1
+
+
+@pytest.mark.slow
+def test_a_restore_is_found_although_the_first_release_has_written_since(spark, tmp_path, release):
+    with source.imported_from(release) as package:
+        gate = lake.gate(package, tmp_path, "orders")
+        for number in (1, 2, 3):
+            if number == 3:
+                spark.sql(f"RESTORE delta.`{tmp_path}/orders` TO VERSION AS OF 1").collect()
+            gate.write(rows(spark, f"{number}0, 5", f"{number}1, -1"), **day(number))
+    gate = lake.gate(sq, tmp_path, "orders")
+    gate.write(rows(spark, "40, 5"), **day(4))
+    assert ids(gate.quarantined(spark).where("_dq_status = 'pending'")) == [11, 31]
+    with pytest.raises(sq.RunConflict, match="rerun=True"):
+        gate.write(rows(spark, "20, 5", "21, -1"), **day(2))

@@ -70,7 +70,8 @@ def test_a_second_frame_or_an_older_checkpoint_fails_the_query(spark, tmp_path):
 
     frame(spark, "id", 1, 2).write.parquet(source)
     with pytest.raises(StreamingQueryException, match=r"(?s)called twice in batch 0.*one call.*two gates"):
-        drain(lambda rows, number: [handler(rows.where(f"id = {key}"), number) for key in (1, 2)])
+        # The same frame again is a retry, and only the last call is refused.
+        drain(lambda rows, number: [handler(rows.where(f"id = {key}"), number) for key in (1, 1, 2)])
     for log in ("offsets", "sources"):  # The checkpoint is now as it was before its first batch.
         shutil.rmtree(checkpoint / log)
     frame(spark, "id", 3).write.mode("overwrite").parquet(source)

@@ -1,9 +1,9 @@
 import pytest
 
 from spark_quality.config.models import Source
+from spark_quality.config.source_options import Options
 from spark_quality.errors import ConfigError
 from spark_quality.sources.csv_dialect import Dialect
-from spark_quality.sources.options import Options
 from spark_quality.sources.paths import is_under, shown
 
 

@@ -39,9 +39,9 @@ def init(
     from spark_quality import sources
     from spark_quality.config.draft import literal
     from spark_quality.config.models import absolute
+    from spark_quality.config.source_options import Options
     from spark_quality.gate import Gate
     from spark_quality.profiling import gate_file, personal
-    from spark_quality.sources.options import Options
 
     with exits.reporting(verbose=verbose):
         if file:

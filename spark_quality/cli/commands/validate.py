@@ -23,7 +23,7 @@ def validate(
                 spec = loading.from_file(file, values, thorough=True)
                 for source in (spec.source, *spec.references.values()):
                     if source and source.file_format in ("csv", "json"):
-                        from spark_quality.sources.options import Options
+                        from spark_quality.config.source_options import Options
 
                         Options(source)
             except ConfigError as error:
