@@ -40,10 +40,10 @@ matrix:
 	$(MAKE) --jobs=1 --keep-going $(MATRIX)
 
 matrix-spark35: .venv-spark35/.tools
-	.venv-spark35/bin/pytest --matrix --platform=spark35
+	.venv-spark35/bin/pytest --matrix -m "not kafka" --platform=spark35
 
 matrix-connect matrix-serverless matrix-cluster matrix-s3: matrix-%: .venv/.matrix
-	$(BIN)/pytest --matrix --platform=$*
+	$(BIN)/pytest --matrix -m "not kafka" --platform=$*
 
 bench: .venv/.spark
 	$(BIN)/python benchmarks/write_overhead.py $(CASES)

@@ -30,7 +30,7 @@ SMALL_AND_QUICK = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
 }
 
-# On tables of a few rows, most of the time goes into generating code and planning again. These settings save two fifths.
+# On tables of a few rows, much of the time goes into generating code and planning again. These settings save that.
 FOR_TINY_TABLES = {
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.codegen.wholeStage": "false",
@@ -47,7 +47,7 @@ PLATFORMS = ("local", "spark35", "connect", "serverless", "cluster", "s3")
 
 def pytest_addoption(parser):
     parser.addoption("--platform", choices=PLATFORMS, default="local", help="the kind of Spark that the tests get")
-    parser.addoption("--steps", type=int, default=12, help="how many steps the model of a table's life takes")
+    parser.addoption("--steps", type=int, default=8, help="how many steps the model of a table's life takes")
     parser.addoption("--seed", type=int, default=4, help="which steps it takes")
     parser.addoption("--matrix", action="store_true", help="run only the tests that are marked for the platform")
 

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.conftest import SMALL_AND_QUICK
 from tests.matrix import servers
 from tests.support import ids, stored
@@ -17,6 +19,7 @@ rules: [{check: between, column: id, max: 1}]
 """
 
 
+@pytest.mark.slow
 def test_the_command_writes_over_spark_connect(tmp_path):
     (tmp_path / "g.yml").write_text(GATE)
     with servers.connect_server(tmp_path, SMALL_AND_QUICK) as url:

@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^ *```(?P<language>\w+) *(?P<label>\S*)\n(?P<code>.*?)^ *```$", re.MULTILINE | re.DOTALL)
 EXAMPLE_URLS = {"ALERT_URL": "json://127.0.0.1/example", "WEBHOOK_URL": "http://127.0.0.1/example"}  # Never called.
-SLOW = ("start.md", "history.md")
+SLOW = ("start.md", "history.md", "README.md", "review.md", "streaming.md")
 
 
 def load_gate(code, monkeypatch):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from typer.testing import CliRunner
 
 import spark_quality as sq
@@ -24,6 +25,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.slow
 def test_the_flights_of_2013_land_once_and_feed_the_example_job(spark, tmp_path):
     subprocess.run([sys.executable, ROOT / "demo/fetch_flights.py"], check=True)
     line = ["run", str(ROOT / "conf/flights.yml"), "--run-id", "2013", "--var", f"lake={tmp_path}", "--json"]

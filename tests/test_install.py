@@ -57,6 +57,7 @@ def lend_spark():
             (packages / path.name).symlink_to(path)
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_a_gate_on_a_local_catalog():
     call(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", "project")
     (wheel,) = Path("dist").glob("*.whl")

@@ -25,10 +25,12 @@ def test_first_gate(run, capsys):
     assert "id must not be null" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_streaming(run):
     runs = run("2_streaming.py")["runs"].drop("run_id")
     assert_rows(runs, "status, rows_written, rows_quarantined", "'succeeded', 1L, 1L")
 
 
+@pytest.mark.slow
 def test_review_and_replay(run):
     assert run("3_review_and_replay.py")["result"].rows.written == 1

@@ -6,6 +6,7 @@ import pytest
 from tests.support import frame, ids, stored
 
 
+@pytest.mark.slow
 def test_a_file_stream_is_drained_and_an_unreadable_batch_is_quarantined_on_request(command, spark):
     Path("g.yml").write_text(Path("g.yml").read_text().replace("orders.csv", "in, format: csv"))
     Path("in").mkdir()

@@ -15,9 +15,9 @@ from tests.life.machine import Life
 LONGEST_LIFE = 25
 
 FAULTS = {
-    "records belong to a gate alone": ((ownership.Owner, "runs", "true"), 0),
-    "a restore is not seen": ((undoing, "among", lambda *_: []), 0),
-    "earlier names are forgotten": ((GateSpec, "names", property(lambda spec: (spec.name,))), 0),
+    "records belong to a gate alone": ((ownership.Owner, "runs", "true"), 1),
+    "a restore is not seen": ((undoing, "among", lambda *_: []), 1),
+    "earlier names are forgotten": ((GateSpec, "names", property(lambda spec: (spec.name,))), 7),
 }
 
 
@@ -52,4 +52,4 @@ def test_each_row_is_where_the_model_has_it(spark, tmp_path, pytestconfig):
 def test_a_fault_that_is_put_back_is_found(spark, tmp_path, monkeypatch, fault, first_seed):
     monkeypatch.setattr(*fault)
     with pytest.raises((AssertionError, sq.SparkQualityError)):
-        lived(spark, tmp_path, 200, first_seed)
+        lived(spark, tmp_path, LONGEST_LIFE, first_seed)

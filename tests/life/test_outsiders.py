@@ -113,6 +113,7 @@ def test_a_replay_loses_to_an_overwrite_that_lands_during_it(spark, tmp_path, mo
     assert (ids(stored(path)), states(gate, spark)) == ([11], {11: "superseded"})
 
 
+@pytest.mark.slow
 def test_a_replayed_record_stays_within_the_rows_that_its_run_replaced(spark, tmp_path):
     path = tmp_path / "t"
 

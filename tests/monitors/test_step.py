@@ -42,6 +42,7 @@ def test_each_metric(spark, ansi):
     )
 
 
+@pytest.mark.slow
 def test_a_thin_batch_is_held_until_it_is_accepted(spark, tmp_path):
     path = tmp_path / "t"
 

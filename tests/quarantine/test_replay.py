@@ -148,6 +148,7 @@ def test_without_an_order_a_replay_replaces_no_stored_row(spark, tmp_path):
     assert failures == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_fix_that_gives_a_record_a_newer_schema_is_applied_once(spark, tmp_path):
     gate = gate_at(tmp_path / "t", CURRENCY, schema={"on_new_column": "add"})
     gate.write(frame(spark, "currency, amount", "'UDS', 1"))
@@ -173,6 +174,7 @@ def test_a_record_is_read_in_the_time_zone_of_its_run(spark, tmp_path):
     assert spark.conf.get("spark.sql.session.timeZone") == "UTC"
 
 
+@pytest.mark.slow
 def test_a_text_too_long_to_read_back_keeps_its_record_pending(spark, tmp_path):
     gate = gate_at(tmp_path / "t", CURRENCY)
     gate.write(spark.range(2).selectExpr("repeat('x', IF(id = 0, 20000001, 1)) AS text", "id", "'UDS' AS currency"))
