@@ -62,7 +62,7 @@ chaos: .venv/.tools
 	$(BIN)/pytest tests/chaos --verbose --min-kills 50
 
 life: .venv/.tools
-	$(BIN)/pytest tests/life --steps $(or $(STEPS),2000) --seed $(or $(SEED),0) -s
+	$(BIN)/pytest tests/life --steps $(or $(STEPS),2000) --life-seed $(or $(SEED),0) -s
 
 # Each target runs for FUZZ_SECONDS of CPU time, 600 by default.
 fuzz: .venv/.tools

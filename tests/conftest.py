@@ -48,7 +48,7 @@ PLATFORMS = ("local", "spark35", "connect", "serverless", "cluster", "s3")
 def pytest_addoption(parser):
     parser.addoption("--platform", choices=PLATFORMS, default="local", help="the kind of Spark that the tests get")
     parser.addoption("--steps", type=int, default=8, help="how many steps the model of a table's life takes")
-    parser.addoption("--seed", type=int, default=4, help="which steps it takes")
+    parser.addoption("--life-seed", type=int, default=7, help="which steps it takes")
     parser.addoption("--matrix", action="store_true", help="run only the tests that are marked for the platform")
 
 

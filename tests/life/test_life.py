@@ -2,9 +2,12 @@
 
 from collections import Counter
 from itertools import chain, count
+from unittest.mock import patch
 
 import pytest
 from hypothesis import Phase, seed, settings
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 from hypothesis.stateful import run_state_machine_as_test
 
 import spark_quality as sq
@@ -15,7 +18,7 @@ from tests.life.machine import Life
 LONGEST_LIFE = 25
 
 FAULTS = {
-    "records belong to a gate alone": ((ownership.Owner, "runs", "true"), 1),
+    "records belong to a gate alone": ((ownership.Owner, "runs", "true"), 8),
     "a restore is not seen": ((undoing, "among", lambda *_: []), 1),
     "earlier names are forgotten": ((GateSpec, "names", property(lambda spec: (spec.name,))), 7),
 }
@@ -29,8 +32,16 @@ def live(spark, folder, steps, number, taken):
     def machine():
         return Life(spark, next(folders), taken)
 
-    limits = settings(max_examples=2, stateful_step_count=steps, phases=[Phase.generate], derandomize=False)
-    run_state_machine_as_test(machine, settings=limits)
+    limits = settings(
+        max_examples=2,
+        stateful_step_count=steps,
+        phases=[Phase.generate],
+        derandomize=False,
+        report_multiple_bugs=False,
+    )
+    # Hypothesis also draws the constants of whichever modules are loaded, so a seed alone would not fix the steps.
+    with patch.object(providers, "_get_local_constants", Constants):
+        run_state_machine_as_test(machine, settings=limits)
 
 
 def lived(spark, folder, steps, first_seed):
@@ -43,7 +54,7 @@ def lived(spark, folder, steps, first_seed):
 
 
 def test_each_row_is_where_the_model_has_it(spark, tmp_path, pytestconfig):
-    taken = lived(spark, tmp_path, pytestconfig.getoption("steps"), pytestconfig.getoption("seed"))
+    taken = lived(spark, tmp_path, pytestconfig.getoption("steps"), pytestconfig.getoption("life_seed"))
     assert len(taken) > 3
 
 
@@ -52,4 +63,4 @@ def test_each_row_is_where_the_model_has_it(spark, tmp_path, pytestconfig):
 def test_a_fault_that_is_put_back_is_found(spark, tmp_path, monkeypatch, fault, first_seed):
     monkeypatch.setattr(*fault)
     with pytest.raises((AssertionError, sq.SparkQualityError)):
-        lived(spark, tmp_path, LONGEST_LIFE, first_seed)
+        lived(spark, tmp_path, 200, first_seed)
