@@ -69,7 +69,7 @@ def test_a_restore_by_time_keeps_the_run_before_it_and_reopens_a_replayed_record
             for text in (
                 "DELETE FROM {table}",
                 "TRUNCATE TABLE {table}",
-                "REPLACE TABLE {table} SHALLOW CLONE {table} VERSION AS OF 0",
+                "REPLACE TABLE {table} (id INT, amount INT) USING delta",
             )
         ),
     ],

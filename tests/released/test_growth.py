@@ -62,6 +62,7 @@ def test_three_releases_take_turns_on_the_same_tables(spark, tmp_path, release):
 def test_a_restore_is_found_although_the_first_release_has_written_since(spark, tmp_path, release):
     with source.imported_from(release) as package:
         gate = lake.gate(package, tmp_path, "orders")
+        gate.certify(rows(spark, "1, 5"), by="steward")
         for number in (1, 2, 3):
             if number == 3:
                 spark.sql(f"RESTORE delta.`{tmp_path}/orders` TO VERSION AS OF 1").collect()
