@@ -66,6 +66,7 @@ def _prepare_target(rows: TargetRows, state: Ledger) -> Ledger:
 def _write_target(record: RunRecord, delivery: Delivery, rows: TargetRows, state: Ledger) -> tuple[RunRecord, Ledger]:
     """This commit is the run. The target's history then says which attempt made it."""
     target, marker, failure = state.tables.target, delivery.marker, None
+    reread = partial(ledger.read, state.tables, record.run_id)
     try:
         if delivery.premise:
             _write_on_premise(record, marker, rows, delivery.premise, state)
@@ -74,7 +75,7 @@ def _write_target(record: RunRecord, delivery: Delivery, rows: TargetRows, state
     except Exception as error:
         failure = error  # An error does not prove that nothing was committed.
     state = ledger.with_new_commits(state)
-    if not (_winner(record, state.unrecorded) or failure or marker or _winner(record, _reread(state, record).landed)):
+    if not (_winner(record, state.unrecorded) or failure or marker or _winner(record, reread().landed)):
         target.seal(record, None)  # Delta commits nothing for a write that changes nothing.
         state = ledger.with_new_commits(state)
     if winner := _winner(record, state.unrecorded):
@@ -82,18 +83,14 @@ def _write_target(record: RunRecord, delivery: Delivery, rows: TargetRows, state
     if failure:
         raise failure
     # Delta knew the marker from a commit that is older than this attempt, or the target's folder was put back.
-    state = ledger.caught_up(_reread(state, record))
+    state = ledger.caught_up(reread())
     if winner := _winner(record, state.landed):
         return winner, state
     logged = recovery.from_history(state, lambda run: run.run_id == record.run_id)
     winner = _winner(record, logged) or recovery.store_lost_record(state, record)
     if delivery.is_rerun:
         raise premise.Outdated(state)  # The run that it repeats had lost its record, so it took that run's revision.
-    return winner, ledger.read(state.tables, record.run_id)
-
-
-def _reread(state: Ledger, record: RunRecord) -> Ledger:
-    return ledger.read(state.tables, record.run_id)
+    return winner, reread()
 
 
 def _write_on_premise(

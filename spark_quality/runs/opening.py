@@ -90,7 +90,7 @@ def looked_up(attempt: Attempt, frame: DataFrame, judge: Callable[[], object]) -
             suppress(Exception),
         ):
             judge()
-    return replace(attempt, ledger=ledger.confirmed(state, attempt.run_id)) if is_presumed else attempt
+    return replace(attempt, ledger=ledger.confirmed(state, attempt.run_id))
 
 
 def notes(attempt: Attempt) -> tuple[str, ...]:

@@ -7,11 +7,11 @@ from collections import Counter
 from collections.abc import Collection
 
 from spark_quality import sql
+from spark_quality.config.limits import MOST_COLUMNS
 from spark_quality.errors import ConfigError
 from spark_quality.sources.csv_dialect import Dialect
 from spark_quality.sources.expected import Expected
 from spark_quality.sources.lines import Survey
-from spark_quality.sources.sizes import MOST_COLUMNS
 
 _SEPARATORS = {",": '","', ";": '";"', "\t": r'"\t"', "|": '"|"'}
 _TITLE = "If a title stands above the header, set the option skipRows to the number of lines above the header"

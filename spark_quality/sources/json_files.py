@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from spark_quality import sql
+from spark_quality.config.limits import MOST_COLUMNS
 from spark_quality.config.source_options import Options
 from spark_quality.errors import ConfigError, SparkQualityError
 from spark_quality.sources import sizes
@@ -159,9 +160,9 @@ def _learn(shape: Shape, records: DataFrame, reading: Reading) -> list[str]:
             raise SparkQualityError(
                 f"{shown(file)} has many records with a key twice, in any letter case, or over {MOST_LEVELS} levels"
             )
-        if shape.size() > sizes.MOST_COLUMNS:
+        if shape.size() > MOST_COLUMNS:
             raise ConfigError(
-                f"{shown(file)} has more than {sizes.MOST_COLUMNS:,} different keys. If an object uses data as its "
+                f"{shown(file)} has more than {MOST_COLUMNS:,} different keys. If an object uses data as its "
                 "keys, declare it as a map under schema.columns"
             )
     return unread

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 MOST_DOCUMENT_MB = 128  # A file that is read whole, or one line. The option maxDocumentMB sets it.
 MOST_RECORD_MB = 32  # One CSV or JSON record. The option maxRecordMB sets it.
-MOST_COLUMNS = 5000  # The fields of a CSV header, or the distinct fields of JSON records at all depths.
 MB = 2**20
 
 _BEST_COMPRESSION = 1032  # Of gzip.
